@@ -1,0 +1,158 @@
+"""Times vonk beside Spark in one run, and checks that their results agree."""
+
+import argparse
+import hashlib
+import math
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+import engines
+from engines import OUTPUT, RELEASE, ROOT, WORK, Run
+
+Engine = Callable[[str, Path, float], Run]
+
+WORD_FILES = {"wordcount": "words", "wordcount-few": "few-words", "wordcount-long": "long-words"}
+INPUTS = {
+    **{workload: [name] for workload, name in WORD_FILES.items()},
+    "chain": [],
+    "sort": ["records"],
+    "join": ["orders", "users"],
+    "group": ["orders"],
+    "pagerank": ["edges"],
+    "kmeans": ["points", "few-points"],
+    "tiny": [],
+    "hello": [],
+}
+
+
+def data_set(name: str, scale: float) -> Path:
+    path = WORK / f"data-{scale}" / f"{name}.txt"
+    if not path.exists():
+        unfinished = WORK / path.name
+        subprocess.run([RELEASE / "vonk-bench", "generate", unfinished, str(scale)], check=True)
+        path.parent.mkdir(exist_ok=True)
+        unfinished.rename(path)
+    return path
+
+
+def saved_digest(workload: str) -> str:
+    """Rows with equal keys may come in any order, so the keys' order and the rows are hashed apart."""
+    lines = [line for part in sorted(OUTPUT.glob("part-*")) for line in part.read_bytes().splitlines()]
+    keys = [line[:10] if workload == "sort" else line.rsplit(b",")[-1] for line in lines]
+    return hashlib.sha256(b"\n".join(keys + sorted(lines))).hexdigest()
+
+
+def run_checked(workload: str, scale: float, contenders: list[Engine]) -> list[Run]:
+    files = [data_set(name, scale) for name in INPUTS[workload]]
+    program, data = ("wordcount", files[0]) if workload in WORD_FILES else (workload, WORK / f"data-{scale}")
+    runs, digests = [], set()
+    for engine in contenders:
+        runs.append(engine(program, data, scale))
+        digests.add(saved_digest(workload))
+        check(workload, runs[-1].answer, runs[0].answer)
+    if len(digests) > 1:
+        sys.exit(f"{workload}: the engines saved different output")
+    return runs
+
+
+def check(workload: str, answer: list[float], expected: list[float]) -> None:
+    if len(answer) != len(expected) or not all(map(math.isclose, answer, expected)):
+        sys.exit(f"{workload}: got {answer[:8]}, expected {expected[:8]}")
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row("---", *["--:"] * (len(cells) - 1))
+
+
+def versus(names: tuple[str, str], pair: list[Engine], workloads: list[str], scale: float) -> None:
+    ours, theirs = names
+    heading("Workload", f"{ours}, s", f"{theirs}, s", "Ratio", f"{ours}, MB", f"{theirs}, MB")
+    ratios = {}
+    for workload in workloads:
+        runs = run_checked(workload, scale, pair)
+        a, b = (run.process_seconds if workload == "hello" else run.seconds for run in runs)
+        ratios[workload] = b / a
+        row(workload, a, b, f"{b / a:.1f}", *(round(run.peak_megabytes) for run in runs))
+    shuffling = [ratios.get(name) for name in ("wordcount", "sort", "join", "group", "pagerank")]
+    if all(shuffling):
+        mean = statistics.geometric_mean(ratio for ratio in shuffling if ratio)
+        print(f"\nGeometric mean of wordcount, sort, join, group and pagerank: {mean:.1f}")
+
+
+def processes(scale: float) -> None:
+    def cluster(workload: str, data: Path, scale: float) -> Run:
+        return engines.rust(workload, data, scale, {"spark.master": "local-cluster[2,1,1024]"})
+
+    def threads(workload: str, data: Path, scale: float) -> Run:
+        return engines.rust(workload, data, scale, {"spark.master": "local[2]"})
+
+    heading("Workload", "local[2], s", "local-cluster[2,1,1024], s", "Ratio")
+    for workload in ("wordcount", "sort", "join"):
+        a, b = run_checked(workload, scale, [threads, cluster])
+        row(workload, a.seconds, b.seconds, b.seconds / a.seconds)
+
+
+def expected_totals(file: Path) -> dict[str, list[float]]:
+    """The answers of the large workloads, by DuckDB."""
+    rows = duckdb.read_csv(str(file), sep="\t", header=False, names=["key", "payload"], all_varchar=True)
+    total = "sum(payload[:10]::bigint)"
+    answers = {
+        "sort": rows.aggregate(f"count(*), {total}"),
+        "group": rows.aggregate(f"count(distinct key), {total}"),
+        "distinct": rows.distinct().aggregate(f"count(*), {total}"),
+    }
+    totals = {name: list(answer.fetchall()[0]) for name, answer in answers.items()}
+    return totals | {"join": totals["sort"]}
+
+
+def memory(engine: Callable[..., Run], workloads: list[str], scale: float) -> None:
+    heading("Workload", "256m, s", "Ample, s", "Ratio", "256m, MB", "Ample, MB")
+    for name in ("large", "large-hot"):
+        file = data_set(name, scale)
+        expected = expected_totals(file)
+        for workload in workloads:
+            budgets = ({"vonk.memory": "256m"}, {})
+            tight, ample = (engine(f"large-{workload}", file, scale, b, rounds=1) for b in budgets)
+            for run in (tight, ample):
+                check(workload, run.answer, expected[workload])
+            peaks = (round(run.peak_megabytes) for run in (tight, ample))
+            label = f"{workload}, hot key" if name == "large-hot" else workload
+            row(label, tight.seconds, ample.seconds, tight.seconds / ample.seconds, *peaks)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", choices=["rust", "processes", "memory", "python", "python-memory"])
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(INPUTS)}; by default all")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes of inputs")
+    arguments = parser.parse_args()
+    workloads, scale = arguments.workloads or list(INPUTS), arguments.scale
+
+    WORK.mkdir(parents=True, exist_ok=True)
+    build = ["cargo", "build", "--release", "--quiet", "--bin=vonk-bench", "--example=word_count"]
+    subprocess.run([*build, "--package=vonk-bench", "--package=vonk-examples"], cwd=ROOT, check=True)
+    match arguments.suite:
+        case "rust":
+            versus(("vonk", "Scala Spark"), [engines.rust, engines.scala], workloads, scale)
+        case "python":
+            versus(("vonk", "PySpark"), [engines.python, engines.pyspark], workloads, scale)
+        case "processes":
+            processes(scale)
+        case "memory":
+            memory(engines.rust, ["sort", "group", "join", "distinct"], scale)
+        case "python-memory":
+            memory(engines.python, ["sort", "group"], scale / 2)
+
+
+if __name__ == "__main__":
+    main()

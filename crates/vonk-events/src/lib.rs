@@ -1,0 +1,28 @@
+//! What a vonk application says about itself: scopes, metrics and events.
+//!
+//! The engine emits one stream of [`Event`]s. Progress bars, the event log and tests all read that
+//! stream, and none of them looks inside the scheduler.
+
+mod event;
+mod metrics;
+mod profile;
+mod scope;
+pub mod spark_log;
+
+pub use event::{Event, Listener, Properties, RddInfo, StageInfo, StorageLevel, TaskEnd, TaskInfo};
+pub use metrics::{CachedPartition, StepMetrics, TaskMetrics};
+pub use profile::{Profile, ScopeTotals};
+pub use scope::{CallSite, Scope};
+
+/// Numbers a job within its application.
+pub type JobId = u64;
+/// Numbers a stage within its application.
+pub type StageId = u64;
+/// Numbers one attempt at one partition within its application.
+pub type TaskId = u64;
+/// Numbers an RDD within its application.
+pub type RddId = u64;
+/// Numbers an executor within its application. A replacement gets a new number.
+pub type ExecutorId = u64;
+/// Milliseconds since the Unix epoch.
+pub type Millis = u64;

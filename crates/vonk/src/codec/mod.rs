@@ -1,0 +1,90 @@
+//! The binary format of shuffles, spills, caches and stored objects.
+//!
+//! It describes itself, so whatever `Serialize` emits comes back: skipped fields, untagged enums,
+//! `flatten`, `Some(None)` and JSON values too. Values are written in blocks. A block may end
+//! between any two elements, so a value larger than memory can pass through. Field and variant
+//! names are spelled once in each block.
+
+mod decode;
+mod encode;
+mod size;
+mod tag;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use decode::{Blocks, Decoder};
+pub(crate) use encode::Encoder;
+pub(crate) use size::footprint;
+pub use size::{is_sizer, report_footprint};
+
+use crate::{Error, Result};
+
+/// A type whose values can be shuffled, stored, and moved to or from the driver.
+///
+/// Deriving `Clone`, `Serialize` and `Deserialize` is enough.
+pub trait Data: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {}
+
+impl<T: Serialize + DeserializeOwned + Clone + Send + Sync + 'static> Data for T {}
+
+/// How deeply values may nest. Both directions recurse, so there has to be a limit.
+const MAX_DEPTH: u32 = 500;
+
+/// Encodes one value as one block.
+pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+    let mut encoder = Encoder::unblocked();
+    encoder.push(value)?;
+    Ok(encoder.into_bytes())
+}
+
+/// Decodes what [`to_bytes`] gave.
+pub fn from_bytes<T: DeserializeOwned>(bytes: impl Into<bytes::Bytes>) -> Result<T> {
+    let mut decoder = Decoder::new(Box::new(std::iter::once(Ok(bytes.into()))));
+    let value = decoder.read()?;
+    if decoder.at_end()? { Ok(value) } else { Err(Fault::damaged("bytes after the value").into()) }
+}
+
+/// An [`Error`] in one word, which keeps the results of the hot paths in registers.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct Fault(Box<Error>);
+
+impl Fault {
+    #[cold]
+    fn damaged(what: &str) -> Self {
+        Error::Codec(format!("encoded data is damaged: {what}")).into()
+    }
+
+    #[cold]
+    fn too_deep() -> Self {
+        Error::Codec(format!("a value is nested more than {MAX_DEPTH} levels deep")).into()
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self(Box::new(error))
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        *fault.0
+    }
+}
+
+impl serde::ser::Error for Fault {
+    fn custom<T: Display>(message: T) -> Self {
+        Error::Codec(format!("cannot encode a value: {message}")).into()
+    }
+}
+
+impl serde::de::Error for Fault {
+    fn custom<T: Display>(message: T) -> Self {
+        Error::Codec(format!("cannot decode a value: {message}")).into()
+    }
+}

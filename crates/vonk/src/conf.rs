@@ -1,0 +1,63 @@
+//! Settings as the user gives them.
+
+use vonk_events::Properties;
+
+/// The variable through which `vonk submit` hands settings to a program, as a JSON object.
+pub const SUBMITTED: &str = "VONK_CONF";
+
+/// The settings of a [`Context`](crate::Context).
+///
+/// It starts from what `vonk submit` was given, and anything set here wins over that.
+///
+/// ```
+/// let conf = vonk::Conf::new().master("local[2]").set("vonk.memory", "512m");
+/// assert_eq!(conf.get("spark.master"), Some("local[2]"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Conf(pub(crate) Properties);
+
+impl Conf {
+    /// The settings from `vonk submit`, or none.
+    pub fn new() -> Self {
+        let submitted = std::env::var(SUBMITTED).ok().map(|json| {
+            // A context refuses this key, so a broken variable is not silently ignored.
+            serde_json::from_str(&json).unwrap_or_else(|_| [(SUBMITTED.into(), json)].into())
+        });
+        Self(submitted.unwrap_or_default())
+    }
+
+    /// Sets `key`. Values are checked when a context is made.
+    #[must_use]
+    pub fn set(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.0.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// Sets `spark.master`: where tasks run.
+    #[must_use]
+    pub fn master(self, master: impl ToString) -> Self {
+        self.set("spark.master", master)
+    }
+
+    /// Sets `spark.app.name`.
+    #[must_use]
+    pub fn app_name(self, name: impl ToString) -> Self {
+        self.set("spark.app.name", name)
+    }
+
+    /// The value of `key`, if it is set.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// Every key and value, by key.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+}
+
+impl Default for Conf {
+    fn default() -> Self {
+        Self::new()
+    }
+}

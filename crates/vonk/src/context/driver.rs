@@ -1,0 +1,129 @@
+//! Connects the scheduler to the world.
+//!
+//! There is no scheduler thread. Whichever thread has news takes the lock, hands it in, and carries
+//! out what comes back, so a worker that ends a task has its next one without waking anyone.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crossbeam_channel::{Receiver, Sender};
+use parking_lot::Mutex;
+use vonk_events::{Event, JobId, Listener, Millis, Properties};
+
+use crate::executor::{Backend, Reporter};
+use crate::scheduler::{Action, Input, Job, Outcome, Scheduler};
+use crate::{Captured, Error, Result};
+
+pub(super) fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as Millis
+}
+
+/// Holds nothing once it has been stopped.
+pub(super) struct Driver(Mutex<Option<State>>);
+
+struct State {
+    scheduler: Scheduler,
+    backend: Option<Arc<dyn Backend>>,
+    listeners: Vec<Box<dyn Listener>>,
+    waiting: BTreeMap<JobId, (Captured<Properties>, Sender<Outcome>)>,
+    next_job: JobId,
+}
+
+impl Driver {
+    pub fn new(max_failures: u32) -> Arc<Self> {
+        let (scheduler, waiting) = (Scheduler::new(max_failures), BTreeMap::new());
+        let state = State { scheduler, backend: None, listeners: Vec::new(), waiting, next_job: 0 };
+        Arc::new(Self(Mutex::new(Some(state))))
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut State) -> R) -> Option<R> {
+        self.0.lock().as_mut().map(work)
+    }
+
+    pub fn reporter(self: &Arc<Self>) -> Reporter {
+        let driver = self.clone();
+        Arc::new(move |report| driver.handle(Input::Report(report)))
+    }
+
+    pub fn connect(&self, backend: Arc<dyn Backend>) {
+        self.with(|state| state.backend = Some(backend));
+    }
+
+    pub fn backend(&self) -> Option<Arc<dyn Backend>> {
+        self.with(|state| state.backend.clone()).flatten()
+    }
+
+    pub fn add_listener(&self, listener: Box<dyn Listener>) {
+        self.with(|state| state.listeners.push(listener));
+    }
+
+    pub fn announce(&self, event: &Event) {
+        self.with(|state| state.announce(now(), event));
+    }
+
+    pub fn handle(&self, input: Input) {
+        self.with(|state| state.handle(input));
+    }
+
+    pub fn submit(&self, job: Job) -> Result<(JobId, Receiver<Outcome>)> {
+        let (sender, outcome) = crossbeam_channel::bounded(1);
+        let submitted = self.with(|state| {
+            let id = state.next_job;
+            state.next_job += 1;
+            state.waiting.insert(id, (job.properties.clone(), sender));
+            state.handle(Input::Submit(id, job));
+            (id, outcome)
+        });
+        submitted.ok_or(Error::Stopped)
+    }
+
+    /// Cancels the running jobs whose properties are `chosen`.
+    pub fn cancel(&self, chosen: impl Fn(&Properties) -> bool, reason: &Error) {
+        self.with(|state| state.cancel(chosen, reason));
+    }
+
+    pub fn stop(&self) {
+        let Some(mut state) = self.0.lock().take() else { return };
+        state.cancel(|_| true, &Error::Stopped);
+        state.announce(now(), &Event::ApplicationEnd);
+        state.backend.inspect(|backend| backend.stop());
+    }
+}
+
+impl State {
+    fn handle(&mut self, input: Input) {
+        let now = now();
+        for action in self.scheduler.handle(input, now) {
+            match action {
+                Action::Emit(event) => self.announce(now, &event),
+                Action::Send(executor, order) => {
+                    self.backend
+                        .as_ref()
+                        .expect("jobs come after the back end")
+                        .send(executor, order);
+                }
+                Action::Finish(job, outcome) => {
+                    self.waiting.remove(&job).map(|(_, waiter)| waiter.send(outcome));
+                }
+            }
+        }
+    }
+
+    fn announce(&mut self, time: Millis, event: &Event) {
+        tracing::trace!(?event);
+        // A listener that panics is dropped, or it would leave jobs waiting for ever.
+        self.listeners.retain_mut(|listener| {
+            let listen = std::panic::AssertUnwindSafe(|| listener.on_event(time, event));
+            std::panic::catch_unwind(listen).is_ok()
+        });
+    }
+
+    fn cancel(&mut self, chosen: impl Fn(&Properties) -> bool, reason: &Error) {
+        let jobs = self.waiting.iter().filter(|(_, (properties, _))| chosen(properties));
+        // The newest first, so that the cores of one that ends do not go to another that is about to.
+        for job in jobs.map(|(&job, _)| job).rev().collect::<Vec<_>>() {
+            self.handle(Input::Cancel(job, reason.clone()));
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The context: it owns the lineage, the scheduler and the executors.
+
+mod driver;
+mod event_log;
+mod jobs;
+mod node_ref;
+mod progress;
+mod scopes;
+mod settings;
+mod shared;
+mod status;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use vonk_events::{Event, Listener};
+
+pub(crate) use jobs::JobOptions;
+pub(crate) use node_ref::NodeRef;
+pub use scopes::{LocalProperties, ScopeGuard, ScopeOptions};
+pub use shared::{Accumulate, Accumulator, Broadcast};
+pub use status::{JobInfo, JobStatus, StageProgress, StatusTracker};
+
+use self::driver::Driver;
+use self::settings::Settings;
+use crate::executor::process::{Launcher, Processes, Recipe};
+use crate::executor::threads::Threads;
+use crate::executor::{Backend, Part, Reporter};
+use crate::lineage::Lineage;
+use crate::memory::Budget;
+use crate::rdd::Checkpoints;
+use crate::storage::{Scratch, Store};
+use crate::{Conf, Error, Result};
+
+/// The way into vonk: it makes RDDs and runs their jobs.
+///
+/// Clones are the same context. It stops when the last clone and the last of its RDDs are dropped,
+/// or on [`stop`](Self::stop). Any number of threads may use it at once.
+pub struct Context(pub(crate) Arc<Inner>);
+
+pub(crate) struct Inner {
+    /// Unique within the process.
+    id: u64,
+    application_id: String,
+    conf: Conf,
+    pub settings: Settings,
+    pub lineage: Mutex<Lineage>,
+    pub checkpoints: Mutex<Checkpoints>,
+    driver: Arc<Driver>,
+    /// Gone once the context has stopped.
+    scratch: Mutex<Option<Arc<Scratch>>>,
+    status: StatusTracker,
+    accumulators: shared::Accumulators,
+    next_scope: AtomicU64,
+    check_interrupt: fn() -> Result<()>,
+}
+
+/// What another language brings when it embeds the engine.
+pub struct Host {
+    /// Starts a worker. Each has one core, whatever the master.
+    pub launcher: Launcher,
+    /// Called now and then while a job is awaited. An error cancels the job.
+    pub check_interrupt: fn() -> Result<()>,
+}
+
+impl Context {
+    /// Checks `conf` and starts executors.
+    ///
+    /// ```
+    /// let sc = vonk::Context::new(vonk::Conf::new().master("local[2]"))?;
+    /// assert_eq!(sc.default_parallelism(), 2);
+    /// # vonk::Result::Ok(())
+    /// ```
+    pub fn new(conf: Conf) -> Result<Self> {
+        Self::start(conf, None)
+    }
+
+    #[doc(hidden)]
+    pub fn hosted(conf: Conf, host: Host) -> Result<Self> {
+        Self::start(conf, Some(host))
+    }
+
+    fn start(conf: Conf, host: Option<Host>) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        refuse_inside_task()?;
+        let settings = Settings::parse(&conf)?;
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        let application_id = format!("local-{}-{}-{id}", driver::now(), std::process::id());
+
+        let (driver, status) = (Driver::new(settings.max_failures), StatusTracker::default());
+        driver.add_listener(Box::new(status.clone()));
+        if let Some(folder) = &settings.event_log_dir {
+            driver.add_listener(Box::new(event_log::EventLog::create(folder, &application_id)?));
+        }
+        driver.announce(&Event::ApplicationStart {
+            id: application_id.clone(),
+            name: conf.get("spark.app.name").unwrap_or("vonk").into(),
+            user: std::env::var("USER").unwrap_or_else(|_| "unknown".into()),
+            settings: settings::redacted(&conf),
+        });
+
+        let scratch = Scratch::under(settings.local_dir.clone());
+        let check_interrupt =
+            host.as_ref().map_or((|| Ok(())) as fn() -> _, |host| host.check_interrupt);
+        let launcher = host.map(|host| host.launcher);
+        driver.connect(start_backend(&settings, launcher, scratch.clone(), driver.reporter())?);
+        Ok(Self(Arc::new(Inner {
+            id,
+            application_id,
+            conf,
+            settings,
+            lineage: Mutex::default(),
+            checkpoints: Mutex::default(),
+            driver,
+            scratch: Mutex::new(Some(scratch)),
+            status,
+            accumulators: shared::Accumulators::default(),
+            next_scope: AtomicU64::new(0),
+            check_interrupt,
+        })))
+    }
+
+    /// The settings that it was made with.
+    pub fn conf(&self) -> &Conf {
+        &self.0.conf
+    }
+
+    /// The name of this run, which its event log has too.
+    pub fn application_id(&self) -> &str {
+        &self.0.application_id
+    }
+
+    /// How many partitions [`parallelize`](Self::parallelize) makes: `spark.default.parallelism`,
+    /// or else the number of cores.
+    pub fn default_parallelism(&self) -> usize {
+        self.0.settings.default_parallelism.unwrap_or(self.0.settings.cores)
+    }
+
+    /// Sends all later events to `listener`.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// let (sender, ended) = std::sync::mpsc::channel();
+    /// sc.add_listener(move |_, event: &vonk::events::Event| {
+    ///     if let vonk::events::Event::JobEnd { job, .. } = event {
+    ///         let _ = sender.send(*job);
+    ///     }
+    /// });
+    /// sc.range(0..9).count()?;
+    /// assert_eq!(ended.try_recv(), Ok(0));
+    /// # vonk::Result::Ok(())
+    /// ```
+    pub fn add_listener(&self, listener: impl Listener + 'static) {
+        self.0.driver.add_listener(Box::new(listener));
+    }
+
+    /// How jobs and stages are getting on.
+    pub fn status_tracker(&self) -> &StatusTracker {
+        &self.0.status
+    }
+
+    /// The bytes of memory that cached partitions and shuffle outputs hold. With executor
+    /// processes the driver does not know.
+    pub fn storage_memory_used(&self) -> Option<usize> {
+        self.0.driver.backend().and_then(|backend| backend.memory_used())
+    }
+
+    /// Fails running jobs, ends the executors, and frees memory and scratch files.
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+
+    pub(crate) fn scratch(&self) -> Result<Arc<Scratch>> {
+        self.0.scratch.lock().clone().ok_or(Error::Stopped)
+    }
+}
+
+fn start_backend(
+    settings: &Settings,
+    host: Option<Launcher>,
+    scratch: Arc<Scratch>,
+    reporter: Reporter,
+) -> Result<Arc<dyn Backend>> {
+    let Settings { cores, memory, .. } = *settings;
+    let (launcher, executors) = match (host, settings.processes) {
+        (Some(launcher), _) => (launcher, cores),
+        (None, Some(executors)) => (Launcher::of_this_program()?, executors),
+        (None, None) => {
+            let store = Store::new(Budget::new(memory, cores), scratch);
+            return Ok(Arc::new(Threads::start(store, cores, reporter)?));
+        }
+    };
+    let recipe = Recipe { launcher, cores: cores / executors, memory: memory / executors, scratch };
+    Ok(Arc::new(Processes::start(recipe, executors, reporter)?))
+}
+
+fn refuse_inside_task() -> Result<()> {
+    let message = "RDDs and contexts can only be used on the driver, not inside a task";
+    Part::current().map_or(Ok(()), |_| Err(Error::invalid(message)))
+}
+
+impl Inner {
+    fn stop(&self) {
+        self.driver.stop();
+        self.scratch.lock().take();
+        scopes::forget(self.id);
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Clone for Context {
+    fn clone(&self) -> Self {
+        crate::closure::report_context();
+        Self(self.0.clone())
+    }
+}
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Context").field(&self.0.application_id).finish()
+    }
+}

@@ -1,0 +1,160 @@
+//! Settings checked and parsed.
+
+use std::path::PathBuf;
+
+use vonk_events::Properties;
+
+use crate::conf::SUBMITTED;
+use crate::io::Decoding;
+use crate::{Conf, Error, Result};
+
+const OWN_KEYS: [&str; 3] = ["vonk.memory", "vonk.text.encoding", "vonk.text.errors"];
+const MASTERS: &str = "local, local[N], local[*], local[N,F] or local-cluster[E,C,M]";
+const LEAST_MEMORY: u64 = 64 << 10;
+
+pub(crate) struct Settings {
+    /// With `None`, tasks run on the driver's threads.
+    pub processes: Option<usize>,
+    /// In all executors together.
+    pub cores: usize,
+    pub memory: usize,
+    pub max_failures: u32,
+    pub default_parallelism: Option<usize>,
+    pub local_dir: PathBuf,
+    pub event_log_dir: Option<PathBuf>,
+    pub shows_progress: bool,
+    pub decoding: Decoding,
+    pub reads_sub_folders: bool,
+}
+
+impl Settings {
+    pub fn parse(conf: &Conf) -> Result<Self> {
+        for (key, _) in conf.iter() {
+            if key == SUBMITTED {
+                return Err(bad(key, "the variable must hold a JSON object of strings"));
+            }
+            if key.to_lowercase().starts_with("vonk.") && !OWN_KEYS.contains(&key) {
+                return Err(bad(
+                    key,
+                    format!("no such setting; there are {}", OWN_KEYS.join(", ")),
+                ));
+            }
+        }
+        let master =
+            read(conf, "spark.master", MASTERS, Master::parse)?.unwrap_or_else(Master::all_cores);
+        let memory = read(conf, "vonk.memory", "a size of at least 64k, such as 512m or 4g", size)?;
+        let max_failures = read(conf, "spark.task.maxFailures", "a number from 1", count)?;
+        let default_failures = if master.processes.is_some() { 4 } else { 1 };
+        let folder =
+            |key| read(conf, key, "a local folder", |value| crate::io::local_path(value).ok());
+        let flag =
+            |key| read(conf, key, "true or false", |value| value.to_lowercase().parse().ok());
+
+        let event_log_dir =
+            folder("spark.eventLog.dir")?.unwrap_or_else(|| "/tmp/spark-events".into());
+        let first_of_list = |value: &str| crate::io::local_path(value.split(',').next()?).ok();
+        let recursive = "spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive";
+        Ok(Self {
+            processes: master.processes,
+            cores: master.cores,
+            memory: memory.or(master.memory).unwrap_or_else(|| crate::memory::available() / 2)
+                as usize,
+            max_failures: master.max_failures.or(max_failures).unwrap_or(default_failures) as u32,
+            default_parallelism: read(conf, "spark.default.parallelism", "a number from 1", count)?,
+            local_dir: read(conf, "spark.local.dir", "a local folder", first_of_list)?
+                .unwrap_or_else(std::env::temp_dir),
+            event_log_dir: flag("spark.eventLog.enabled")?
+                .unwrap_or(false)
+                .then_some(event_log_dir),
+            shows_progress: flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
+            decoding: Decoding::default()
+                .with(conf.get("vonk.text.encoding"), conf.get("vonk.text.errors"))?,
+            reads_sub_folders: flag(recursive)?.unwrap_or(false),
+        })
+    }
+}
+
+fn read<T>(
+    conf: &Conf,
+    key: &str,
+    expected: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>> {
+    let parse = |value: &str| {
+        parse(value.trim()).ok_or_else(|| bad(key, format!("{value:?} is not {expected}")))
+    };
+    conf.get(key).map(parse).transpose()
+}
+
+fn bad(key: &str, problem: impl Into<String>) -> Error {
+    Error::Setting { key: key.into(), problem: problem.into() }
+}
+
+fn count(text: &str) -> Option<usize> {
+    text.trim().parse::<u32>().ok().filter(|&count| count > 0).map(|count| count as usize)
+}
+
+/// As in Spark, `k`, `m`, `g` and `t` are powers of 1024, with or without a `b`.
+fn size(text: &str) -> Option<u64> {
+    let text = text.to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.trim_end_matches("ib").trim_end_matches('b');
+    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == unit)?;
+    let bytes = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
+    Some(bytes as u64).filter(|&bytes| bytes >= LEAST_MEMORY)
+}
+
+struct Master {
+    processes: Option<usize>,
+    cores: usize,
+    memory: Option<u64>,
+    max_failures: Option<usize>,
+}
+
+impl Master {
+    fn threads(cores: usize) -> Self {
+        Self { processes: None, cores, memory: None, max_failures: None }
+    }
+
+    fn all_cores() -> Self {
+        Self::threads(std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        if text == "local" {
+            return Some(Self::threads(1));
+        }
+        let (kind, arguments) = text.strip_suffix(']')?.split_once('[')?;
+        let local = |cores: &str| match cores.trim() {
+            "*" => Some(Self::all_cores()),
+            cores => count(cores).map(Self::threads),
+        };
+        match (kind, &arguments.split(',').collect::<Vec<_>>()[..]) {
+            ("local", [cores]) => local(cores),
+            ("local", [cores, tries]) => {
+                Some(Self { max_failures: Some(count(tries)?), ..local(cores)? })
+            }
+            ("local-cluster", [executors, cores, megabytes]) => {
+                let executors = count(executors)?;
+                // As of a machine, the engine takes half of each executor's memory.
+                let memory = (executors as u64 * count(megabytes)? as u64) << 19;
+                let threads = Self::threads(executors * count(cores)?);
+                Some(Self { processes: Some(executors), memory: Some(memory), ..threads })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The settings as they may be shown and logged.
+pub(super) fn redacted(conf: &Conf) -> Properties {
+    const SECRET: [&str; 6] = ["secret", "password", "passwd", "token", "credential", "key"];
+    let shown = |(key, value): (&str, &str)| {
+        let (name, text) = (key.to_lowercase(), value.to_lowercase());
+        let is_secret =
+            SECRET.iter().any(|word| name.contains(word) || text.contains(&format!("{word}=")))
+                || (text.contains("://") && text.contains('@'));
+        (key.into(), if is_secret { "*********(redacted)" } else { value }.into())
+    };
+    conf.iter().map(shown).collect()
+}

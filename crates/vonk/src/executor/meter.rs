@@ -1,0 +1,83 @@
+//! Counts each step's rows and own time within one task.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use vonk_events::{RddId, StepMetrics};
+
+use crate::stream::BATCH;
+
+/// The clock always runs for one step, so a step's time leaves out the steps that it pulls from.
+pub(super) struct Meter {
+    /// Only the steps that the task has reached, which of a wide union are few.
+    slots: Vec<(usize, StepMetrics)>,
+    slot_of_step: HashMap<usize, Slot, foldhash::fast::FixedState>,
+    running: Slot,
+    since: Instant,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Slot(usize);
+
+impl Meter {
+    /// Starts the clock for the sink.
+    pub fn start(sink: usize, rdd: RddId) -> Self {
+        let slot_of_step = HashMap::default();
+        let mut meter =
+            Self { slots: Vec::new(), slot_of_step, running: Slot(0), since: Instant::now() };
+        meter.slot(sink, rdd);
+        meter
+    }
+
+    pub fn slot(&mut self, step: usize, rdd: RddId) -> Slot {
+        *self.slot_of_step.entry(step).or_insert_with(|| {
+            self.slots.push((step, StepMetrics { rdd, ..StepMetrics::default() }));
+            Slot(self.slots.len() - 1)
+        })
+    }
+
+    #[inline]
+    pub fn metrics(&mut self, slot: Slot) -> &mut StepMetrics {
+        &mut self.slots[slot.0].1
+    }
+
+    /// Runs the clock for `slot` from now on, and gives the one that it ran for.
+    #[inline]
+    pub fn switch_to(&mut self, slot: Slot) -> Slot {
+        let now = Instant::now();
+        self.metrics(self.running).self_nanos += (now - self.since).as_nanos() as u64;
+        self.since = now;
+        std::mem::replace(&mut self.running, slot)
+    }
+
+    pub fn running_step(&self) -> usize {
+        self.slots[self.running.0].0
+    }
+
+    /// Stops the clock. The sink's rows are those of the step that feeds it.
+    pub fn finish(&mut self) -> Vec<StepMetrics> {
+        self.switch_to(Slot(0));
+        self.slots[0].1.rows = self.slots.get(1).map_or(0, |(_, feeder)| feeder.rows);
+        self.slots.iter().map(|&(_, metrics)| metrics).collect()
+    }
+}
+
+/// How many rows a step is asked for at once.
+///
+/// Batches start small and grow only while they are quick to make. Large rows take long to make,
+/// so this also keeps a batch from holding many of them.
+pub(super) struct Pace(pub usize);
+
+impl Pace {
+    const AIM_NANOS: u64 = 500_000;
+
+    pub fn new() -> Self {
+        Self(1)
+    }
+
+    #[inline]
+    pub fn observe(&mut self, rows: usize, nanos: u64) {
+        let affordable = (rows as u64 * Self::AIM_NANOS / nanos.max(1)) as usize;
+        self.0 = affordable.clamp(1, (self.0 * 4).min(BATCH));
+    }
+}

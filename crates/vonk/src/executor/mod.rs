@@ -1,0 +1,104 @@
+//! Executors run tasks. The same [`Executor`] serves on the driver's threads and in child processes;
+//! a [`Backend`] only carries orders there and reports back.
+
+mod messages;
+mod meter;
+mod panics;
+mod parcel;
+mod part;
+pub(crate) mod process;
+mod task;
+pub(crate) mod threads;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crossbeam_channel::{Receiver, Sender};
+use parking_lot::Mutex;
+use vonk_events::TaskId;
+
+pub(crate) use messages::{
+    Location, Order, Output, Report, ShuffleInputs, TaskReport, TaskSpec, Update,
+};
+pub(crate) use panics::{abort_task, catch};
+pub(crate) use parcel::Parcel;
+pub(crate) use part::MapOutput;
+pub use part::Part;
+pub use task::TaskContext;
+pub(crate) use task::with_update;
+
+use crate::closure::Destination;
+use crate::storage::Store;
+
+/// The stack of a thread that runs tasks. A deep pipeline gets more.
+const TASK_STACK: usize = 16 << 20;
+
+/// Gets orders to executors.
+pub(crate) trait Backend: Send + Sync {
+    /// Must not block, nor report from the calling thread.
+    fn send(&self, executor: vonk_events::ExecutorId, order: Order);
+
+    fn destination(&self) -> Destination;
+
+    /// The bytes that caches and shuffle outputs hold, if they are in this process.
+    fn memory_used(&self) -> Option<usize>;
+
+    /// Ends all executors and frees what they hold.
+    fn stop(&self);
+}
+
+/// Where a back end sends its reports.
+pub(crate) type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+
+pub(crate) struct Executor {
+    store: Store,
+    /// If other processes read its map outputs: the folder that all executors' folders are in.
+    published_under: Option<std::path::PathBuf>,
+    /// Each task that is queued or running, with its flag for cancellation.
+    tasks: Mutex<HashMap<TaskId, Arc<AtomicBool>>>,
+    /// `None` tells one worker to end.
+    queue: (Sender<Option<TaskSpec>>, Receiver<Option<TaskSpec>>),
+}
+
+impl Executor {
+    fn new(store: Store, published_under: Option<std::path::PathBuf>) -> Arc<Self> {
+        panics::keep_task_panics_quiet();
+        let queue = crossbeam_channel::unbounded();
+        Arc::new(Self { store, published_under, tasks: Mutex::default(), queue })
+    }
+
+    fn obey(&self, order: Order) {
+        match order {
+            Order::Launch(task) => {
+                self.tasks.lock().insert(task.info.id, Arc::default());
+                let _ = self.queue.0.send(Some(task));
+            }
+            Order::Kill(task) => {
+                self.tasks.lock().get(&task).inspect(|flag| flag.store(true, Relaxed));
+            }
+            Order::Release(node) => self.store.release(node),
+            Order::Uncache { rdd, partition } => self.store.cache.remove(rdd, partition),
+            Order::Discard { shuffle, task } => self.store.discard_output(shuffle, task),
+        }
+    }
+
+    /// Blocks until there is a task, or the worker is to end.
+    fn next_task(&self) -> Option<TaskSpec> {
+        self.queue.1.recv().ok().flatten()
+    }
+
+    fn run(self: &Arc<Self>, spec: TaskSpec) -> TaskReport {
+        let id = spec.info.id;
+        let cancelled = self.tasks.lock()[&id].clone();
+        let report = task::run(spec, self.clone(), cancelled);
+        self.tasks.lock().remove(&id);
+        report
+    }
+}
+
+fn spawn_worker(work: impl FnOnce() + Send + 'static) -> crate::Result<()> {
+    let builder = std::thread::Builder::new().name("vonk-task".into()).stack_size(TASK_STACK);
+    let started = builder.spawn(work).map(drop);
+    started.map_err(|error| crate::Error::Executor(format!("cannot start a thread: {error}")))
+}

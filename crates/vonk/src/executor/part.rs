@@ -1,0 +1,231 @@
+//! What a node's `compute` works with: its inputs, its memory, and the task's metrics.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::de::DeserializeOwned;
+use vonk_events::{RddId, TaskMetrics};
+
+use super::meter::{Pace, Slot};
+use super::task::{CURRENT, Task};
+use super::{Location, TaskContext, process};
+use crate::closure::Encoded;
+use crate::error::LostBlock;
+use crate::lineage::{Compute, Step};
+use crate::shuffle::Workspace;
+use crate::storage::{Medium, Run, RunWriter, Store, cache};
+use crate::stream::Stream;
+use crate::{Captured, Data, Error, Result};
+
+/// However many tables a pipeline has, each gets enough to make progress.
+const SMALLEST_WORKSPACE: usize = 16 << 10;
+
+/// One partition of one node, within a running task.
+#[derive(Clone)]
+pub struct Part {
+    task: Rc<Task>,
+    step: usize,
+    index: usize,
+}
+
+impl Part {
+    pub(super) fn sink_of(task: Rc<Task>) -> Self {
+        Self { step: task.spec.pipeline.steps.len() - 1, index: task.spec.info.partition, task }
+    }
+
+    /// The sink of the task that this thread is running.
+    pub fn current() -> Option<Self> {
+        CURRENT.with_borrow(Clone::clone).map(Self::sink_of)
+    }
+
+    /// The number of the partition.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// How many partitions the node has.
+    pub fn partitions(&self) -> usize {
+        self.step().partitions
+    }
+
+    /// The task that computes it.
+    pub fn task(&self) -> TaskContext {
+        TaskContext(self.task.clone())
+    }
+
+    pub(crate) fn rdd(&self) -> RddId {
+        self.step().rdd
+    }
+
+    fn step(&self) -> &Step {
+        &self.task.spec.pipeline.steps[self.step]
+    }
+
+    /// The partitions of its parents that this one is computed from.
+    pub fn inputs(&self) -> Vec<Self> {
+        let part = |(step, index)| Self { task: self.task.clone(), step, index };
+        self.step().inputs(self.index).map(part).collect()
+    }
+
+    /// The rows of input number `input`.
+    pub fn parent<T: 'static>(&self, input: usize) -> Result<Stream<T>> {
+        self.inputs()[input].rows()
+    }
+
+    /// The rows of this partition, from the cache if they are there, counted and timed.
+    pub fn rows<T: 'static>(&self) -> Result<Stream<T>> {
+        let (part, pipeline) = (self.clone(), &self.task.spec.pipeline);
+        let slot = self.slot();
+        let code = pipeline.cache(self.step).unwrap_or(pipeline.compute(self.step));
+        let mut rows = Some(self.timed(slot, || self.call::<T>(code))?.0);
+        let mut pace = Pace::new();
+        Ok(Stream::new(move |batch, want| {
+            let Some(stream) = &mut rows else { return Ok(()) };
+            let ((), nanos) = part.timed(slot, || stream.fill(batch, want.min(pace.0)))?;
+            part.task.meter.borrow_mut().metrics(slot).rows += batch.len() as u64;
+            pace.observe(batch.len(), nanos);
+            if batch.is_empty() {
+                // What fed this step is freed now, and not when the task ends.
+                part.timed(slot, || Ok(drop(rows.take())))?;
+            }
+            Ok(())
+        }))
+    }
+
+    /// The rows of this partition, whatever the cache holds.
+    pub(crate) fn compute<T: 'static>(&self) -> Result<Stream<T>> {
+        self.call(self.task.spec.pipeline.compute(self.step))
+    }
+
+    fn call<T: 'static>(&self, code: &Compute) -> Result<Stream<T>> {
+        Ok(*code.call(self)?.downcast().expect("a node gives the rows that its RDD's type names"))
+    }
+
+    fn slot(&self) -> Slot {
+        self.task.meter.borrow_mut().slot(self.step, self.rdd())
+    }
+
+    /// Does `work` on this step's clock, and gives the step's own share of the time.
+    /// After a panic the clock stays with the step, which is how that gets the blame.
+    #[inline]
+    fn timed<R>(&self, slot: Slot, work: impl FnOnce() -> Result<R>) -> Result<(R, u64)> {
+        self.check_cancelled()?;
+        let meter = &self.task.meter;
+        let outer = meter.borrow_mut().switch_to(slot);
+        let before = meter.borrow_mut().metrics(slot).self_nanos;
+        let result = work().inspect_err(|error| self.fail(error));
+        let mut meter = meter.borrow_mut();
+        meter.switch_to(outer);
+        Ok((result?, meter.metrics(slot).self_nanos - before))
+    }
+
+    /// An error if the task has been cancelled, or has already failed.
+    #[inline]
+    pub fn check_cancelled(&self) -> Result<()> {
+        match self.task.failure.get() {
+            Some((_, error)) => Err(error.clone()),
+            None if self.task.cancelled.load(Relaxed) => {
+                Err(Error::Cancelled("task killed".into()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Fails the task, whatever its code does next.
+    pub fn fail(&self, error: &Error) {
+        self.task.fail(error);
+    }
+
+    pub(crate) fn record(&self, change: impl FnOnce(&mut TaskMetrics)) {
+        change(&mut self.task.metrics.borrow_mut());
+    }
+
+    /// What a source listed for this partition.
+    pub(crate) fn slice<T: Data>(&self) -> Captured<T> {
+        let slice = self.task.spec.slices[&(self.step, self.index)].downcast::<Encoded<T>>();
+        Captured(slice.expect("a source reads the type that it lists"))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.task.executor.store
+    }
+
+    /// An equal part of the task's memory for each table or buffer of its pipeline.
+    pub(crate) fn workspace(&self) -> Workspace {
+        let share = self.store().budget.task_share / self.task.spec.pipeline.workspaces.max(1);
+        Workspace { part: self.clone(), limit: share.max(SMALLEST_WORKSPACE) }
+    }
+
+    pub(crate) fn cached(&self) -> Option<cache::Entry> {
+        let own = self.task.newly_cached.borrow().get(&(self.rdd(), self.index)).cloned();
+        let entry = own.or_else(|| self.store().cache.get(self.rdd(), self.index))?;
+        let slot = self.slot();
+        self.task.meter.borrow_mut().metrics(slot).from_cache = true;
+        Some(entry)
+    }
+
+    pub(crate) fn cache(&self, entry: cache::Entry) -> cache::Entry {
+        self.task.newly_cached.borrow_mut().insert((self.rdd(), self.index), entry.clone());
+        entry
+    }
+
+    /// A writer for this task's map output.
+    pub(crate) fn shuffle_writer(&self, segments: usize) -> RunWriter {
+        let is_published = self.task.executor.published_under.is_some();
+        let medium = if is_published { Medium::Disk } else { Medium::Pool };
+        RunWriter::new(self.store(), medium, segments, self.store().budget.task_share / 4)
+    }
+
+    /// The outputs of this node's shuffle number `shuffle`, in map order.
+    pub(crate) fn map_outputs(&self, shuffle: usize) -> Result<Vec<MapOutput>> {
+        let rdd = self.step().shuffles[shuffle];
+        let locations = self.task.spec.inputs[&rdd].iter().enumerate();
+        let outputs = locations.map(|(partition, &location)| {
+            let origin = LostBlock { rdd, partition, writer: Some(location.task) };
+            let run = self.find_output(rdd, location).map_err(origin.blame())?;
+            Ok(MapOutput { run, origin, reader: self.clone() })
+        });
+        outputs.collect()
+    }
+
+    fn find_output(&self, shuffle: RddId, location: Location) -> Result<Arc<Run>> {
+        if let Some(run) = self.store().output(shuffle, location.task) {
+            return Ok(run);
+        }
+        let root = self.task.executor.published_under.as_ref();
+        let root = root.ok_or_else(|| Error::invalid("it has been discarded"))?;
+        let run = Arc::new(Run::open(process::output_path(root, location))?);
+        self.store().put_output(shuffle, location.task, run.clone());
+        Ok(run)
+    }
+
+    /// This partition's segment of every output of shuffle number `shuffle`, in map order.
+    pub(crate) fn fetch<T: DeserializeOwned + 'static>(&self, shuffle: usize) -> Result<Stream<T>> {
+        let (outputs, segment) = (self.map_outputs(shuffle)?.into_iter(), self.index);
+        Ok(Stream::decode(Box::new(outputs.flat_map(move |output| output.blocks(segment)))))
+    }
+}
+
+/// One map task's output, open for reading.
+#[derive(Clone)]
+pub(crate) struct MapOutput {
+    run: Arc<Run>,
+    origin: LostBlock,
+    reader: Part,
+}
+
+impl MapOutput {
+    fn blocks(self, segment: usize) -> impl Iterator<Item = Result<bytes::Bytes>> {
+        self.run.blocks(segment).map(move |block| {
+            self.reader.check_cancelled()?;
+            let block = block.map_err(self.origin.blame())?;
+            self.reader.record(|metrics| metrics.shuffle_read_bytes += block.len() as u64);
+            Ok(block)
+        })
+    }
+
+    pub fn rows<T: DeserializeOwned + 'static>(&self, segment: usize) -> Stream<T> {
+        Stream::decode(Box::new(self.clone().blocks(segment)))
+    }
+}

@@ -1,0 +1,170 @@
+//! The life of an executor process.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Signal, kill_current_process_group};
+use vonk_events::TaskId;
+
+use super::wire::{self, Build, Setup, ShippedTask, ToDriver, ToExecutor};
+use super::{executor_folder, launch};
+use crate::closure::{AnyHandle, Handle, HandleId, Packed, Travel};
+use crate::executor::{Executor, Order, TaskSpec, panics, spawn_worker};
+use crate::memory::Budget;
+use crate::storage::{Scratch, Store};
+use crate::{Captured, Result};
+
+/// How long a cancelled task may keep an executor's only core before the process gives up.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Serves the driver on standard input until it goes away. Each task runs inside `around_task`.
+///
+/// `image` is the executable or library that vonk is linked into. The process must have no other
+/// thread that reads the environment.
+pub fn serve(image: &Path, around_task: fn(&mut dyn FnMut())) -> ! {
+    #[allow(unsafe_code)]
+    // SAFETY: this is the first thing that an executor does. The only other thread there can be is
+    // the test harness's, which is waiting for this one.
+    unsafe {
+        std::env::remove_var(launch::EXECUTOR_MARKER);
+    }
+    if let Err(error) = try_serve(image, around_task) {
+        eprintln!("vonk executor: {error}");
+    }
+    std::process::exit(1)
+}
+
+fn try_serve(image: &Path, around_task: fn(&mut dyn FnMut())) -> io::Result<()> {
+    // Tasks and their children get an empty standard input in place of the socket.
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let mut from_driver = BufReader::new(socket.try_clone()?);
+
+    let own = launch::own_build(image).map_err(io::Error::other)?;
+    wire::send(&mut &socket, &own)?;
+    if wire::receive::<Build>(&mut from_driver)? != own {
+        return Ok(());
+    }
+    let Setup { executor, cores, memory, scratch_root } = wire::receive(&mut from_driver)?;
+    let folder = executor_folder(&scratch_root, executor);
+    let store = Store::new(Budget::new(memory, cores), Scratch::at(folder.clone()));
+    let executor = Executor::new(store, Some(scratch_root.clone()));
+    let child = Arc::new(Child { executor, cores, to_driver: Mutex::new(BufWriter::new(socket)) });
+
+    let listener = child.clone();
+    spawn_worker(move || {
+        listener.obey_until_hangup(from_driver);
+        // The driver was killed, and cannot tidy up. The last executor removes the root.
+        let _ = std::fs::remove_dir_all(folder);
+        let _ = std::fs::remove_dir(scratch_root);
+        die();
+    })
+    .map_err(io::Error::other)?;
+    for _ in 1..cores {
+        let child = child.clone();
+        spawn_worker(move || child.work(around_task)).map_err(io::Error::other)?;
+    }
+    // Python handles signals on the main thread only, so that runs tasks too.
+    child.work(around_task);
+    Ok(())
+}
+
+/// Ends this process, and any that its tasks have started.
+fn die() -> ! {
+    let _ = kill_current_process_group(Signal::KILL);
+    std::process::exit(1)
+}
+
+struct Child {
+    executor: Arc<Executor>,
+    cores: usize,
+    to_driver: Mutex<BufWriter<UnixStream>>,
+}
+
+impl Child {
+    fn work(&self, around_task: fn(&mut dyn FnMut())) {
+        while let Some(task) = self.executor.next_task() {
+            let (mut task, mut report) = (Some(task), None);
+            around_task(&mut || report = task.take().map(|task| self.executor.run(task)));
+            let _ = io::stdout().flush();
+            self.tell(&ToDriver::Ended(Box::new(report.expect("the task has been run"))));
+        }
+    }
+
+    /// If the driver is gone, the listening thread finds out too.
+    fn tell(&self, message: &ToDriver) {
+        let mut socket = self.to_driver.lock();
+        let _ = wire::send(&mut *socket, message).and_then(|()| socket.flush());
+    }
+
+    fn obey_until_hangup(&self, mut from_driver: BufReader<UnixStream>) {
+        let mut handles = Handles::default();
+        while let Ok(message) = wire::receive(&mut from_driver) {
+            match message {
+                ToExecutor::Define { id, bytes, parts, code } => {
+                    let parts: Result<_> = parts.iter().map(|&part| handles.get(part)).collect();
+                    let unpack = || AnyHandle::unpack(id, Packed { bytes, parts: parts?, code });
+                    handles.0.insert(id, panics::catch(unpack));
+                }
+                ToExecutor::Forget(ids) => ids.iter().for_each(|id| drop(handles.0.remove(id))),
+                ToExecutor::Order(order) => match order.into_task() {
+                    Ok(task) => match handles.task(&task) {
+                        Ok(task) => self.executor.obey(Order::Launch(task)),
+                        Err(cause) => self.tell(&ToDriver::Refused(task.info.id, cause)),
+                    },
+                    Err(order) => {
+                        if let Order::Kill(task) = order {
+                            self.die_if_stuck_on(task);
+                        }
+                        self.executor.obey(order);
+                    }
+                },
+            }
+        }
+    }
+
+    /// With more cores, dying would fail the tasks of other jobs.
+    fn die_if_stuck_on(&self, task: TaskId) {
+        let executor = self.executor.clone();
+        if self.cores == 1 {
+            std::thread::spawn(move || {
+                std::thread::sleep(GRACE);
+                if executor.tasks.lock().contains_key(&task) {
+                    die();
+                }
+            });
+        }
+    }
+}
+
+/// The values that the driver has defined, or why each could not be decoded.
+#[derive(Default)]
+struct Handles(HashMap<HandleId, Result<AnyHandle>>);
+
+impl Handles {
+    fn get(&self, id: HandleId) -> Result<AnyHandle> {
+        self.0[&id].clone()
+    }
+
+    fn typed<T: Travel>(&self, id: HandleId) -> Result<Handle<T>> {
+        Ok(self.get(id)?.downcast().expect("a value unpacks to its own type"))
+    }
+
+    fn task(&self, task: &ShippedTask) -> Result<TaskSpec> {
+        let slices = task.slices.iter().map(|&(place, id)| Ok((place, self.get(id)?)));
+        Ok(TaskSpec {
+            info: task.info,
+            pipeline: self.typed(task.pipeline)?,
+            inputs: Captured(self.typed(task.inputs)?),
+            properties: Captured(self.typed(task.properties)?),
+            slices: slices.collect::<Result<_>>()?,
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! How a program starts copies of itself as executors.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::hash::Hasher;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use super::wire::Build;
+use crate::error::IoContext;
+use crate::{Error, Result};
+
+/// Set in a child, and cleared there at once so that its own children do not inherit it.
+pub(super) const EXECUTOR_MARKER: &str = "VONK_EXECUTOR";
+
+/// The arguments that lead this program back to the first call of [`init`], and to this thread's.
+static FIRST_ENTRY: OnceLock<Vec<OsString>> = OnceLock::new();
+thread_local! {
+    static OWN_ENTRY: OnceCell<Vec<OsString>> = const { OnceCell::new() };
+}
+
+/// Lets this program serve as its own executor. Call it on the first line of `main`, or of a test
+/// that uses `local-cluster`.
+///
+/// In the driver it returns at once. In an executor process it serves tasks and never returns.
+pub fn init() {
+    if std::env::var_os(EXECUTOR_MARKER).is_some() {
+        super::serve(&std::env::current_exe().unwrap_or_default(), |task| task());
+    }
+    // The test harness runs each test on a thread that has the test's name.
+    let thread = std::thread::current();
+    let arguments = match thread.name() {
+        None | Some("main") => Vec::new(),
+        Some(test) => vec!["--exact", test, "--include-ignored", "--nocapture", "--quiet"],
+    };
+    let arguments: Vec<_> = arguments.into_iter().map(OsString::from).collect();
+    FIRST_ENTRY.get_or_init(|| arguments.clone());
+    OWN_ENTRY.with(|entry| drop(entry.set(arguments)));
+}
+
+/// The command that starts an executor process.
+pub struct Launcher {
+    /// The program to run.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub arguments: Vec<OsString>,
+    /// Variables to set, beyond those that it inherits.
+    pub environment: Vec<(OsString, OsString)>,
+    /// The executable or library that vonk is linked into.
+    pub image: PathBuf,
+}
+
+impl Launcher {
+    pub(crate) fn of_this_program() -> Result<Self> {
+        let own = OWN_ENTRY.with(|entry| entry.get().cloned());
+        let arguments = own.or_else(|| FIRST_ENTRY.get().cloned()).ok_or_else(|| {
+            Error::invalid(
+                "executor processes need `vonk::init();` on the first line of `main` (or of the \
+                 test). Without it, each of them would run the whole program again",
+            )
+        })?;
+        let program = std::env::current_exe().doing("find", Path::new("this program"))?;
+        Ok(Self { image: program.clone(), program, arguments, environment: Vec::new() })
+    }
+
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command
+            .args(&self.arguments)
+            .envs(self.environment.iter().cloned())
+            .env(EXECUTOR_MARKER, "1");
+        command
+    }
+}
+
+/// The length and hash of the binary that this process runs. It is read once, as the file may
+/// later be replaced.
+pub(super) fn own_build(image: &Path) -> Result<Build> {
+    static BUILD: OnceLock<Result<Build>> = OnceLock::new();
+    BUILD.get_or_init(|| hash_file(image).doing("read", image)).clone()
+}
+
+fn hash_file(path: &Path) -> std::io::Result<Build> {
+    let mut file = BufReader::with_capacity(1 << 16, std::fs::File::open(path)?);
+    let (mut length, mut hasher) = (0, crc32fast::Hasher::new());
+    while let chunk @ [_, ..] = file.fill_buf()? {
+        hasher.write(chunk);
+        let read = chunk.len();
+        length += read as u64;
+        file.consume(read);
+    }
+    Ok(Build(length, hasher.finish()))
+}

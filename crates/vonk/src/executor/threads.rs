@@ -1,0 +1,62 @@
+//! The back end of `local`: one executor on threads of the driver.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::Receiver;
+use vonk_events::ExecutorId;
+
+use super::{Backend, Executor, Order, Report, Reporter, spawn_worker};
+use crate::Result;
+use crate::closure::Destination;
+use crate::storage::Store;
+
+/// How long stopping waits for cancelled tasks. A thread cannot be made to leave a closure.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Threads {
+    executor: Arc<Executor>,
+    cores: usize,
+    /// Each worker holds a sender, so this disconnects when the last has ended.
+    workers_alive: Receiver<()>,
+}
+
+impl Threads {
+    pub fn start(store: Store, cores: usize, report: Reporter) -> Result<Self> {
+        let (alive, workers_alive) = crossbeam_channel::bounded(0);
+        let threads = Self { executor: Executor::new(store, None), cores, workers_alive };
+        for _ in 0..cores {
+            let (executor, report, alive) =
+                (threads.executor.clone(), report.clone(), alive.clone());
+            let started = spawn_worker(move || {
+                while let Some(task) = executor.next_task() {
+                    report(Report::TaskEnded(executor.run(task)));
+                }
+                drop((executor, report, alive));
+            });
+            started.inspect_err(|_| threads.stop())?;
+        }
+        report(Report::Added { executor: 0, cores });
+        Ok(threads)
+    }
+}
+
+impl Backend for Threads {
+    fn send(&self, _: ExecutorId, order: Order) {
+        self.executor.obey(order);
+    }
+
+    fn destination(&self) -> Destination {
+        Destination::Thread
+    }
+
+    fn memory_used(&self) -> Option<usize> {
+        Some(self.executor.store.budget.pool.used())
+    }
+
+    fn stop(&self) {
+        (0..self.cores).for_each(|_| _ = self.executor.queue.0.send(None));
+        let _ = self.workers_alive.recv_timeout(PATIENCE);
+        self.executor.store.clear();
+    }
+}

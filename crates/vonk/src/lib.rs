@@ -1,0 +1,68 @@
+//! Apache Spark's RDD engine in Rust, with no JVM.
+//!
+//! Make a [`Context`], get an [`Rdd`] from it, transform that with plain closures, and run an action:
+//!
+//! ```
+//! use vonk::{Conf, Context, Text};
+//!
+//! let sc = Context::new(Conf::new())?;
+//! let lines = sc.parallelize([Text::from("to be or not to be")]);
+//! let counts = lines.flat_map(|line| line.split(" ")).map(|word| (word, 1)).reduce_by_key(|a, b| a + b);
+//! assert_eq!(counts.collect_as_map()?["be"], 2);
+//! # vonk::Result::Ok(())
+//! ```
+//!
+//! Every operation opens a [scope](Context::with_scope), and every scope is measured.
+
+mod closure;
+mod codec;
+mod conf;
+mod context;
+mod error;
+mod executor;
+mod io;
+mod lineage;
+mod memory;
+mod rdd;
+mod scheduler;
+mod shuffle;
+mod storage;
+mod stream;
+mod text;
+
+pub use bytes::Bytes;
+pub use ordered_float::OrderedFloat;
+pub use vonk_events as events;
+pub use vonk_events::StorageLevel;
+
+pub use closure::{Captured, PerExecutor, Portable};
+pub use codec::Data;
+pub use conf::Conf;
+pub use context::{
+    Accumulate, Accumulator, Broadcast, Context, JobInfo, JobStatus, LocalProperties, ScopeOptions,
+    StageProgress, StatusTracker,
+};
+pub use error::{BoxError, Error, LostBlock, Result, TaskFailure, UserError};
+pub use executor::TaskContext;
+pub use executor::process::init;
+pub use io::{Compression, Input, Output};
+pub use rdd::{LocalIterator, Rdd, Source, Stats};
+pub use shuffle::strategy::Key;
+pub use shuffle::{Group, GroupIter, Partitioner};
+pub use stream::Rows;
+pub use text::{Separator, Split, Text};
+
+/// What vonk's command and its Python front are built on. It is no part of the public API.
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::closure::Cleaned;
+    pub use crate::codec::{from_bytes, is_sizer, report_footprint, to_bytes};
+    pub use crate::conf::SUBMITTED;
+    pub use crate::context::{Host, ScopeGuard};
+    pub use crate::executor::Part;
+    pub use crate::executor::process::{Launcher, serve};
+    pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
+    pub use crate::shuffle::{Combiner, Unmatched};
+    pub use crate::storage::cache::Form;
+    pub use crate::stream::{BATCH, Cursor, Stream};
+}

@@ -1,0 +1,103 @@
+//! The part of the lineage that one stage's tasks need. It is what travels to executors.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use vonk_events::{RddId, Scope};
+
+use super::{Compute, Mapping};
+use crate::closure::{AnyHandle, Destination, Packed, Travel};
+use crate::{Error, Result, codec};
+
+/// A stage's nodes. The sink is last.
+pub(crate) struct Pipeline {
+    pub steps: Vec<Step>,
+    /// What each step runs: its own code, and if it is cached, the code that comes first.
+    pub(super) code: Vec<(Compute, Option<Compute>)>,
+    /// The slices of each step that is a source. They stay behind; a task takes its own along.
+    pub(super) slices: Vec<Arc<[AnyHandle]>>,
+    pub workspaces: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub rdd: RddId,
+    pub scope: Arc<Scope>,
+    /// As positions in the pipeline.
+    pub parents: Vec<usize>,
+    pub shuffles: Vec<RddId>,
+    pub partitions: usize,
+    pub mapping: Mapping,
+    pub is_cached: bool,
+}
+
+impl Step {
+    /// The steps and partitions that `partition` reads.
+    pub fn inputs(&self, partition: usize) -> impl Iterator<Item = (usize, usize)> {
+        let inputs = self.mapping.inputs(self.parents.len(), partition).into_iter();
+        inputs.map(|(parent, partition)| (self.parents[parent], partition))
+    }
+}
+
+impl Pipeline {
+    pub fn sink(&self) -> &Step {
+        self.steps.last().expect("a stage has a sink")
+    }
+
+    pub fn compute(&self, step: usize) -> &Compute {
+        &self.code[step].0
+    }
+
+    pub fn cache(&self, step: usize) -> Option<&Compute> {
+        self.code[step].1.as_ref()
+    }
+
+    /// Each step and partition that the task for `partition` may compute, the nearest first.
+    pub fn reached_by(&self, partition: usize) -> Vec<(usize, usize)> {
+        let (mut reached, mut seen) = (vec![(self.steps.len() - 1, partition)], HashSet::new());
+        let mut at = 0;
+        while let Some(&(step, partition)) = reached.get(at) {
+            reached.extend(self.steps[step].inputs(partition).filter(|&input| seen.insert(input)));
+            at += 1;
+        }
+        reached
+    }
+
+    /// The slice of a source step. Only the driver has them all.
+    pub fn slice(&self, step: usize, partition: usize) -> Option<&AnyHandle> {
+        self.slices.get(step)?.get(partition)
+    }
+
+    /// The operations of this stage, for a message about all of them.
+    pub fn operations(&self) -> String {
+        let mut scopes: Vec<_> = self.steps.iter().map(|step| step.scope.to_string()).collect();
+        scopes.dedup();
+        scopes.join(", ")
+    }
+}
+
+impl Travel for Pipeline {
+    fn pack(&self) -> Result<Packed> {
+        let code = self.code.iter().flat_map(|(own, cache)| [Some(own), cache.as_ref()]).flatten();
+        let bytes = codec::to_bytes(&(&self.steps, self.workspaces))?.into();
+        Ok(Packed { bytes, parts: code.map(Compute::erase).collect(), code: Vec::new() })
+    }
+
+    fn unpack(packed: Packed) -> Result<Self> {
+        let (steps, workspaces): (Vec<Step>, _) = codec::from_bytes(packed.bytes)?;
+        let mut parts = packed.parts.iter().map(AnyHandle::downcast);
+        let mut next = || parts.next().flatten().expect("each step was packed with its code");
+        let code = steps.iter().map(|step| (next(), step.is_cached.then(&mut next))).collect();
+        Ok(Self { steps, code, slices: Vec::new(), workspaces })
+    }
+
+    fn check(&self, destination: Destination) -> Result<()> {
+        self.steps.iter().zip(&self.code).try_for_each(|(step, (own, _))| {
+            own.check(destination).map_err(|problem| Error::NotShippable {
+                operation: step.scope.to_string(),
+                problem: problem.to_string(),
+            })
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! How many partitions a node has, and which of its parents' partitions each one reads.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use vonk_events::RddId;
+
+use super::{Lineage, Node};
+use crate::closure::AnyHandle;
+use crate::{Error, Result};
+
+/// A shuffle costs maps times reducers, so many small inputs do not alone bring more reducers.
+const MANY_REDUCERS: usize = 200;
+
+/// Where a node's partitions come from.
+#[derive(Clone)]
+pub(crate) enum Layout {
+    /// From outside. They are listed when first needed.
+    Source(Arc<dyn Fn() -> Result<Listing> + Send + Sync>),
+    /// From shuffles alone.
+    Fixed(usize),
+    /// One for each partition of its parents, which all have as many.
+    Same,
+    Union,
+    Coalesce(usize),
+    Cartesian,
+}
+
+/// The partitions of a source.
+pub(crate) struct Listing {
+    /// What a task needs in order to read each one.
+    pub slices: Vec<AnyHandle>,
+    /// How many partitions the amount of data calls for after a shuffle.
+    pub reducers: usize,
+}
+
+/// A [`Layout`] worked out.
+#[derive(Clone)]
+pub(crate) struct Shape {
+    pub partitions: usize,
+    /// The default number of partitions after a shuffle.
+    pub reducers: usize,
+    pub mapping: Mapping,
+    pub slices: Arc<[AnyHandle]>,
+}
+
+/// Spark's narrow dependencies.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Mapping {
+    OneToOne,
+    /// The first partition that each parent supplies.
+    Union(Arc<[usize]>),
+    Coalesce {
+        from: usize,
+        to: usize,
+    },
+    Cartesian {
+        right: usize,
+    },
+}
+
+impl Mapping {
+    /// The inputs of `partition`, each as the position of a parent and one of its partitions.
+    pub fn inputs(&self, parents: usize, partition: usize) -> Vec<(usize, usize)> {
+        match *self {
+            Self::OneToOne => (0..parents).map(|parent| (parent, partition)).collect(),
+            Self::Union(ref starts) => {
+                let parent = starts.partition_point(|&start| start <= partition) - 1;
+                vec![(parent, partition - starts[parent])]
+            }
+            Self::Coalesce { from, to } => (partition * from / to..(partition + 1) * from / to)
+                .map(|input| (0, input))
+                .collect(),
+            Self::Cartesian { right } => vec![(0, partition / right), (1, partition % right)],
+        }
+    }
+}
+
+impl Lineage {
+    /// Works out the shapes of `id` and its ancestors. Sources are listed with the lock released.
+    pub fn resolve(lineage: &Mutex<Self>, id: RddId) -> Result<Shape> {
+        let unresolved = {
+            let lineage = lineage.lock();
+            lineage.walk(id, |node| node.dependencies().filter(|&id| lineage[id].shape.is_none()))
+        };
+        for id in unresolved {
+            let mut table = lineage.lock();
+            let listing = match &table[id] {
+                Node { shape: Some(_), .. } => continue,
+                Node { layout: Layout::Source(list), .. } => {
+                    let list = list.clone();
+                    Some(parking_lot::MutexGuard::unlocked(&mut table, || list())?)
+                }
+                _ => None,
+            };
+            let shape = table.shape_from_parents(&table[id], listing)?;
+            table[id].shape.get_or_insert(shape);
+        }
+        Ok(lineage.lock().shape(id).clone())
+    }
+
+    pub(super) fn shape(&self, id: RddId) -> &Shape {
+        self[id].shape.as_ref().expect("ancestors are resolved first")
+    }
+
+    fn shape_from_parents(&self, node: &Node, listing: Option<Listing>) -> Result<Shape> {
+        let parents = || node.parents.iter().map(|&parent| self.shape(parent));
+        let counts: Vec<_> = parents().map(|shape| shape.partitions).collect();
+        let mut reducers = parents().map(|shape| shape.reducers).max().unwrap_or(0);
+        let slices = listing.map_or_else(Vec::new, |listing| {
+            reducers = listing.reducers;
+            listing.slices
+        });
+        let (partitions, mapping) = match node.layout {
+            Layout::Source(_) => (slices.len(), Mapping::OneToOne),
+            Layout::Fixed(0) | Layout::Coalesce(0) => {
+                return Err(Error::Invalid(format!("{} needs at least 1 partition", node.scope)));
+            }
+            Layout::Fixed(partitions) => {
+                reducers = partitions;
+                (partitions, Mapping::OneToOne)
+            }
+            Layout::Same if counts.iter().all(|&count| count == counts[0]) => {
+                (counts[0], Mapping::OneToOne)
+            }
+            Layout::Same => {
+                let problem =
+                    format!("needs RDDs with as many partitions, but they have {counts:?}");
+                return Err(Error::Invalid(format!("{} {problem}", node.scope)));
+            }
+            Layout::Union => {
+                let starts =
+                    counts.iter().scan(0, |at, count| Some(std::mem::replace(at, *at + count)));
+                (counts.iter().sum(), Mapping::Union(starts.collect()))
+            }
+            Layout::Coalesce(at_most) => {
+                let (from, to) = (counts[0], counts[0].min(at_most));
+                reducers = to;
+                (to, Mapping::Coalesce { from, to })
+            }
+            Layout::Cartesian => (counts[0] * counts[1], Mapping::Cartesian { right: counts[1] }),
+        };
+        let reducers = reducers.max(partitions.clamp(1, MANY_REDUCERS));
+        Ok(Shape { partitions, reducers, mapping, slices: slices.into() })
+    }
+}

@@ -1,0 +1,76 @@
+//! One process's part of `vonk.memory`.
+//!
+//! Half is working memory, in equal and fixed shares for the tasks that can run at once. Fixed
+//! shares make spills, and so the order of results, the same on every run. The other half is a
+//! [`Pool`] for the cache and for finished shuffle output, whose eviction changes no result.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// How a process's budget is divided.
+pub(crate) struct Budget {
+    /// The working memory of one task.
+    pub task_share: usize,
+    pub pool: Arc<Pool>,
+}
+
+impl Budget {
+    pub fn new(bytes: usize, cores: usize) -> Self {
+        let pool = Arc::new(Pool { capacity: bytes / 2, used: AtomicUsize::new(0) });
+        Self { task_share: bytes / 2 / cores, pool }
+    }
+}
+
+/// Memory that is handed out first come, first served.
+pub(crate) struct Pool {
+    capacity: usize,
+    used: AtomicUsize,
+}
+
+impl Pool {
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+}
+
+/// Bytes taken from a pool. They go back when this is dropped.
+pub(crate) struct Reservation {
+    pool: Arc<Pool>,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn empty(pool: &Arc<Pool>) -> Self {
+        Self { pool: pool.clone(), bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Takes `more` bytes, unless the pool would be overdrawn.
+    pub fn try_grow(&mut self, more: usize) -> bool {
+        let fits = |used: usize| used.checked_add(more).filter(|&sum| sum <= self.pool.capacity);
+        let granted = self.pool.used.fetch_update(Relaxed, Relaxed, fits).is_ok();
+        self.bytes += if granted { more } else { 0 };
+        granted
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.pool.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// The smaller of the machine's memory and the limit of this process's control group.
+pub(crate) fn available() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    system.total_memory().min(limit)
+}

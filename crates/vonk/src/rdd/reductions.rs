@@ -1,0 +1,213 @@
+//! Actions that reduce the rows to a few values. Partial results are merged in partition order.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter::Sum;
+
+use super::Rdd;
+use crate::executor::catch;
+use crate::stream::{Rows, Stream};
+use crate::{Captured, Data, Partitioner, Portable, Result, capture};
+
+impl<T: 'static> Rdd<T> {
+    /// Adds each partition's rows to a copy of `zero`, and merges those into one more copy.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// let (sum, count) = sc.range(1..5).aggregate((0, 0), |(sum, count), n| (sum + n, count + 1), |a, b| (a.0 + b.0, a.1 + b.1))?;
+    /// assert_eq!((sum, count), (10, 4));
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn aggregate<A: Data>(
+        &self,
+        zero: A,
+        add: impl Fn(A, T) -> A + Portable,
+        merge: impl Fn(A, A) -> A,
+    ) -> Result<A> {
+        let _scope = self.operation("aggregate");
+        let start = Captured::new(zero.clone());
+        let partials = self.each_partition(move |rows| rows.fold(start.value().clone(), &add))?;
+        catch(|| Ok(partials.into_iter().fold(zero, merge)))
+    }
+
+    /// Like [`aggregate`](Self::aggregate), but partial results are merged in a tree of `depth`
+    /// levels, so that the driver gets few of them.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.range_in(1..101, 20).tree_aggregate(0, |a, n| a + n, |a, b| a + b, 2)?, 5050);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn tree_aggregate<A: Data>(
+        &self,
+        zero: A,
+        add: impl Fn(A, T) -> A + Portable,
+        merge: impl Fn(A, A) -> A + Portable,
+        depth: u32,
+    ) -> Result<A> {
+        let _scope = self.operation("tree_aggregate");
+        let start = Captured::new(zero.clone());
+        let partials = self.map_partitions(move |rows| [rows.fold(start.value().clone(), &add)]);
+        Ok(partials.merge_in_tree(merge, depth)?.unwrap_or(zero))
+    }
+}
+
+impl<T: Data> Rdd<T> {
+    /// Reduces the rows with `f`, which must be associative. It is an error if there are none.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.range(1..5).reduce(|a, b| a * b)?, 24);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn reduce(&self, f: impl Fn(T, T) -> T + Portable) -> Result<T> {
+        let _scope = self.operation("reduce");
+        self.reduce_if_any(f)?.ok_or_else(|| self.no_rows())
+    }
+
+    fn reduce_if_any(&self, f: impl Fn(T, T) -> T + Portable) -> Result<Option<T>> {
+        let in_tasks = f.clone();
+        let partials = self.each_partition(move |rows| Ok(Rows::new(rows).reduce(&in_tasks)))?;
+        catch(|| Ok(partials.into_iter().flatten().reduce(f)))
+    }
+
+    /// Like [`reduce`](Self::reduce), in a tree as [`tree_aggregate`](Self::tree_aggregate) has.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.range_in(1..101, 20).tree_reduce(|a, b| a + b, 2)?, 5050);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn tree_reduce(&self, f: impl Fn(T, T) -> T + Portable, depth: u32) -> Result<T> {
+        let _scope = self.operation("tree_reduce");
+        let in_tasks = f.clone();
+        let partials = self.map_partitions(move |rows| rows.reduce(&in_tasks));
+        partials.merge_in_tree(f, depth)?.ok_or_else(|| self.no_rows())
+    }
+
+    /// Merges neighbouring partitions, level by level, while that saves the driver work.
+    pub(super) fn merge_in_tree(
+        mut self,
+        merge: impl Fn(T, T) -> T + Portable,
+        depth: u32,
+    ) -> Result<Option<T>> {
+        let mut partitions = self.num_partitions()?;
+        let fan_in =
+            ((partitions as f64).powf(1.0 / f64::from(depth.max(1))).ceil() as usize).max(2);
+        while partitions > fan_in + partitions.div_ceil(fan_in) {
+            partitions = partitions.div_ceil(fan_in);
+            let address = capture!([fan_in], move |index: usize, rows: Rows<T>| {
+                let parent = index / *fan_in;
+                rows.map(move |row| (parent, row))
+            });
+            let by_key = Partitioner::custom(partitions, |&parent: &usize| parent);
+            self = self
+                .map_partitions_with_index(address)
+                .partition_by(&by_key)
+                .reduce_by_key(merge.clone())
+                .values();
+        }
+        self.reduce_if_any(merge)
+    }
+
+    /// Like [`aggregate`](Self::aggregate), with one function for both steps.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.range(1..5).fold(1, |a, b| a * b)?, 24);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn fold(&self, zero: T, f: impl Fn(T, T) -> T + Portable) -> Result<T> {
+        let _scope = self.operation("fold");
+        self.aggregate(zero, f.clone(), f)
+    }
+
+    /// The sum of the rows.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.parallelize([0.5, 2.0]).sum()?, 2.5);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn sum(&self) -> Result<T>
+    where
+        T: Sum,
+    {
+        let _scope = self.operation("sum");
+        let partials = self.each_partition(|rows| Ok(Rows::new(rows).sum::<T>()))?;
+        catch(|| Ok(partials.into_iter().sum()))
+    }
+}
+
+impl<T: Data + Ord> Rdd<T> {
+    /// The least row. It is an error if there is none.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.parallelize([3, 1, 2]).min()?, 1);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn min(&self) -> Result<T> {
+        let _scope = self.operation("min");
+        self.reduce(T::min)
+    }
+
+    /// The greatest row. It is an error if there is none.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.parallelize([3, 1, 2]).max()?, 3);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn max(&self) -> Result<T> {
+        let _scope = self.operation("max");
+        self.reduce(T::max)
+    }
+
+    /// The `count` least rows, rising, without a shuffle.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.parallelize([3, 1, 2]).take_ordered(2)?, [1, 2]);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn take_ordered(&self, count: usize) -> Result<Vec<T>> {
+        let _scope = self.operation("take_ordered");
+        let partials = self.each_partition(capture!([count], move |rows| least(rows, *count)))?;
+        least(Stream::of(partials.into_iter().flatten()), count)
+    }
+
+    /// The `count` greatest rows, falling, without a shuffle.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert_eq!(sc.parallelize([3, 1, 2]).top(2)?, [3, 2]);
+    /// # vonk::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn top(&self, count: usize) -> Result<Vec<T>> {
+        let _scope = self.operation("top");
+        Ok(self.map(Reverse).take_ordered(count)?.into_iter().map(|Reverse(row)| row).collect())
+    }
+}
+
+fn least<T: Ord + 'static>(rows: Stream<T>, count: usize) -> Result<Vec<T>> {
+    let mut kept = BinaryHeap::new();
+    rows.fold((), |(), row| {
+        if kept.len() < count {
+            kept.push(row);
+        } else if let Some(mut greatest) = kept.peek_mut().filter(|greatest| row < **greatest) {
+            *greatest = row;
+        }
+    })?;
+    Ok(kept.into_sorted_vec())
+}

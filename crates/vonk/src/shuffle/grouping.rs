@@ -1,0 +1,122 @@
+//! Gathers the values of each key.
+
+use std::collections::HashMap;
+use std::mem::take;
+
+use super::buckets::{self, Depth};
+use super::group::{Spilled, Values};
+use super::strategy::Hashing;
+use super::table::{Found, Probes, Table};
+use super::{Group, Workspace};
+use crate::codec::footprint;
+use crate::stream::Stream;
+use crate::{Data, Result};
+
+/// Gives each key once, with its values in the order of their arrival.
+pub(crate) fn group<S: Hashing<K>, K: Data, V: Data>(
+    rows: Stream<(K, V)>,
+    workspace: Workspace,
+) -> Result<Stream<(K, Group<V>)>> {
+    group_at::<S, K, V>(Depth::default(), rows, workspace)
+}
+
+fn group_at<S: Hashing<K>, K: Data, V: Data>(
+    depth: Depth,
+    rows: Stream<(K, V)>,
+    workspace: Workspace,
+) -> Result<Stream<(K, Group<V>)>> {
+    Ok(match gather::<S, K, V>(rows, depth, &workspace)? {
+        Gathered::Whole(groups) => Stream::of(groups.into_groups()),
+        Gathered::Cut(buckets) => Stream::concat(
+            buckets
+                .map(move |bucket| group_at::<S, K, V>(depth.deeper(), bucket, workspace.clone())),
+        ),
+    })
+}
+
+pub(super) enum Gathered<K, V> {
+    Whole(Groups<K, V>),
+    Cut(Box<dyn Iterator<Item = Stream<(K, V)>>>),
+}
+
+/// Reads all `rows` into a table or, if there are too many keys for one, into buckets.
+pub(super) fn gather<S: Hashing<K>, K: Data, V: Data>(
+    rows: Stream<(K, V)>,
+    depth: Depth,
+    workspace: &Workspace,
+) -> Result<Gathered<K, V>> {
+    let mut rows = Probes::<S, K, V>::new(rows);
+    let mut groups = Groups { table: Table::new(), hot: HashMap::new() };
+    let (mut bytes, mut limit) = (0, workspace.limit);
+    while let Some((found, key, value)) = rows.next(&groups.table)? {
+        bytes += value_bytes(&value);
+        match found {
+            Found::At(index) => groups.table.entries[index].1.push(value),
+            Found::Vacant(vacancy) => {
+                bytes += Table::<K, V>::SLOT_BYTES + size_of::<Values<V>>() + footprint(&key);
+                groups.table.insert(vacancy, key, Values::from_buf([value]));
+            }
+        }
+        if bytes <= limit {
+            continue;
+        }
+        workspace.note_use(bytes);
+        if let Some(freed) = groups.spill_hot_key(bytes / 4, workspace)? {
+            bytes -= freed;
+        } else if depth.can_cut(groups.table.entries.len()) {
+            let all = [groups.into_rows(), rows.into_rest()];
+            return Ok(Gathered::Cut(Box::new(buckets::cut::<S, K, V>(all, depth, workspace)?)));
+        } else {
+            limit = bytes * 2;
+        }
+    }
+    workspace.note_use(bytes);
+    Ok(Gathered::Whole(groups))
+}
+
+/// A vector that doubles is on average a third empty.
+#[inline]
+fn value_bytes<V: Data>(value: &V) -> usize {
+    footprint(value) + size_of::<V>() / 2
+}
+
+pub(super) struct Groups<K, V> {
+    pub table: Table<K, Values<V>>,
+    /// The earlier values of hot keys, by the index of their entry.
+    pub hot: HashMap<usize, Spilled>,
+}
+
+impl<K: Data, V: Data> Groups<K, V> {
+    /// If one key's values take `worthwhile` bytes, moves them to disk and gives their size.
+    /// Cutting into buckets could never make such a key smaller.
+    #[cold]
+    fn spill_hot_key(&mut self, worthwhile: usize, workspace: &Workspace) -> Result<Option<usize>> {
+        let sizes =
+            self.table.entries.iter().map(|(_, values)| values.iter().map(value_bytes).sum());
+        let largest = sizes.enumerate().max_by_key(|&(_, bytes): &(usize, usize)| bytes);
+        let Some((index, bytes)) = largest.filter(|&(_, bytes)| bytes > worthwhile) else {
+            return Ok(None);
+        };
+        let values = take(&mut self.table.entries[index].1);
+        self.hot.entry(index).or_default().append(values, workspace)?;
+        Ok(Some(bytes))
+    }
+
+    pub fn into_groups(self) -> impl Iterator<Item = (K, Group<V>)> {
+        let Self { table, mut hot } = self;
+        table.entries.into_iter().enumerate().map(move |(index, (key, values))| {
+            let spilled = if hot.is_empty() { None } else { hot.remove(&index) };
+            (key, Group::new(spilled, values))
+        })
+    }
+
+    pub fn into_rows(self) -> Stream<(K, V)> {
+        Stream::of(self.into_groups()).flat_map(rows_of)
+    }
+}
+
+pub(super) fn rows_of<K: Data, V: Data>(
+    (key, values): (K, Group<V>),
+) -> impl Iterator<Item = (K, V)> {
+    values.into_iter().map(move |value| (key.clone(), value))
+}

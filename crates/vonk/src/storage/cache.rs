@@ -1,0 +1,205 @@
+//! Cached partitions: reading them, storing them, and evicting the least recently used.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use vonk_events::{CachedPartition, RddId, StorageLevel};
+
+use super::{Medium, Run, RunWriter, Store};
+use crate::codec::footprint;
+use crate::error::LostBlock;
+use crate::executor::Part;
+use crate::memory::Reservation;
+use crate::stream::{BATCH, Stream};
+use crate::{Data, Result};
+
+/// How rows are held in memory.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Form {
+    /// As values, which each reader clones.
+    Values,
+    /// Encoded, for values whose clones would share state that a reader can change.
+    Encoded,
+}
+
+/// One cached partition.
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Values(Arc<dyn Held>, StorageLevel),
+    Encoded(Arc<Run>),
+}
+
+pub(crate) trait Held: Any + Send + Sync {
+    fn bytes(&self) -> usize;
+    fn write_to(&self, writer: &mut RunWriter) -> Result<()>;
+}
+
+struct HeldRows<T> {
+    rows: Vec<T>,
+    reservation: Reservation,
+}
+
+impl<T: Data> Held for HeldRows<T> {
+    fn bytes(&self) -> usize {
+        self.reservation.bytes()
+    }
+
+    fn write_to(&self, writer: &mut RunWriter) -> Result<()> {
+        self.rows.iter().try_for_each(|row| writer.push(0, row))
+    }
+}
+
+impl Entry {
+    fn memory_bytes(&self) -> usize {
+        match self {
+            Self::Values(held, _) => held.bytes(),
+            Self::Encoded(run) => run.memory_bytes(),
+        }
+    }
+
+    pub fn describe(&self, rdd: RddId, partition: usize) -> CachedPartition {
+        let memory_bytes = self.memory_bytes() as u64;
+        let disk_bytes = match self {
+            Self::Encoded(run) if memory_bytes == 0 => run.bytes(),
+            _ => 0,
+        };
+        CachedPartition { rdd, partition, memory_bytes, disk_bytes }
+    }
+
+    fn rows<T: Data>(self, rdd: RddId, partition: usize) -> Stream<T> {
+        match self {
+            Self::Values(held, _) => {
+                let held: Arc<dyn Any + Send + Sync> = held;
+                let held = held.downcast::<HeldRows<T>>().expect("an RDD has one row type");
+                Stream::cloned_from(held, |held| &held.rows)
+            }
+            Self::Encoded(run) => {
+                let block = LostBlock { rdd, partition, writer: None };
+                Stream::decode(Box::new(run.blocks(0).map(move |read| read.map_err(block.blame()))))
+            }
+        }
+    }
+}
+
+impl<T: Clone + 'static> Stream<T> {
+    /// Clones of the rows that `owner` holds.
+    pub(crate) fn cloned_from<O: 'static>(owner: O, rows_of: fn(&O) -> &Vec<T>) -> Self {
+        let mut at = 0;
+        Self::new(move |batch, want| {
+            let rest = &rows_of(&owner)[at..];
+            batch.extend_from_slice(&rest[..want.min(rest.len())]);
+            at += batch.len();
+            Ok(())
+        })
+    }
+}
+
+/// An executor's cached partitions, each with the time of its last use.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<HashMap<(RddId, usize), (Entry, Instant)>>);
+
+impl Cache {
+    pub fn get(&self, rdd: RddId, partition: usize) -> Option<Entry> {
+        let mut entries = self.0.lock();
+        let (entry, last_used) = entries.get_mut(&(rdd, partition))?;
+        *last_used = Instant::now();
+        Some(entry.clone())
+    }
+
+    /// Adds `new` if it is still `wanted`, which is asked under the lock that removal takes.
+    pub fn add(&self, new: HashMap<(RddId, usize), Entry>, wanted: impl FnOnce() -> bool) {
+        let mut entries = self.0.lock();
+        if wanted() {
+            entries.extend(new.into_iter().map(|(key, entry)| (key, (entry, Instant::now()))));
+        }
+    }
+
+    pub fn remove(&self, rdd: RddId, partition: usize) {
+        self.0.lock().remove(&(rdd, partition));
+    }
+
+    pub fn retain(&self, keep: impl Fn(RddId) -> bool) {
+        self.0.lock().retain(|&(rdd, _), _| keep(rdd));
+    }
+
+    /// Takes one partition of an RDD other than `spared` out of memory, if there is any.
+    pub(super) fn evict_one(&self, spared: RddId, store: &Store) -> Result<bool> {
+        let mut entries = self.0.lock();
+        let candidates = entries.iter_mut();
+        let candidates =
+            candidates.filter(|(key, (held, _))| key.0 != spared && held.memory_bytes() > 0);
+        let Some((&key, (entry, _))) = candidates.min_by_key(|(_, (_, last_used))| *last_used)
+        else {
+            return Ok(false);
+        };
+        match entry {
+            Entry::Encoded(run) => run.move_to_disk(&store.scratch)?,
+            Entry::Values(held, level) if level.uses_disk() => {
+                let mut writer = RunWriter::sequential(store, Medium::Disk);
+                held.write_to(&mut writer)?;
+                *entry = Entry::Encoded(writer.finish()?);
+            }
+            Entry::Values(..) => drop(entries.remove(&key)),
+        }
+        Ok(true)
+    }
+}
+
+/// The rows of `part` from the cache. If they are not there, they are computed and stored.
+pub(crate) fn get_or_compute<T: Data>(
+    part: &Part,
+    level: StorageLevel,
+    form: Form,
+) -> Result<Stream<T>> {
+    let (rdd, partition, store) = (part.rdd(), part.index(), part.store());
+    if let Some(entry) = part.cached() {
+        return Ok(entry.rows(rdd, partition));
+    }
+    let mut rows = part.compute::<T>()?;
+    if level.uses_memory() && form == Form::Values {
+        let (held, whole) = unroll(&mut rows, store, rdd)?;
+        if whole {
+            return Ok(part.cache(Entry::Values(Arc::new(held), level)).rows(rdd, partition));
+        }
+        rows = Stream::concat([Ok(held.into_stream()), Ok(rows)]);
+        if !level.uses_disk() {
+            return Ok(rows);
+        }
+    }
+    let in_pool = level.uses_memory() && form == Form::Encoded;
+    let mut writer =
+        RunWriter::sequential(store, if in_pool { Medium::Pool } else { Medium::Disk });
+    rows.for_each(|row| writer.push(0, &row))?;
+    Ok(part.cache(Entry::Encoded(writer.finish()?)).rows(rdd, partition))
+}
+
+/// Reads rows into memory while there is room, and says whether that was all of them.
+fn unroll<T: Data>(rows: &mut Stream<T>, store: &Store, rdd: RddId) -> Result<(HeldRows<T>, bool)> {
+    let mut held =
+        HeldRows { rows: Vec::new(), reservation: Reservation::empty(&store.budget.pool) };
+    let mut batch = Vec::new();
+    loop {
+        rows.fill(&mut batch, BATCH)?;
+        if batch.is_empty() {
+            held.rows.shrink_to_fit();
+            return Ok((held, true));
+        }
+        let bytes = batch.iter().map(footprint).sum();
+        held.rows.append(&mut batch);
+        if !store.make_room(&mut held.reservation, bytes, rdd)? {
+            return Ok((held, false));
+        }
+    }
+}
+
+impl<T: 'static> HeldRows<T> {
+    /// The rows, with their memory reserved until the last has gone.
+    fn into_stream(self) -> Stream<T> {
+        let Self { rows, reservation } = self;
+        Stream::of(rows.into_iter().inspect(move |_| _ = &reservation))
+    }
+}

@@ -1,0 +1,269 @@
+//! Rows on their way from one step of a task to the next.
+//!
+//! They move in batches, so dispatch, counting, the clock and cancellation are paid once a batch.
+
+use std::collections::VecDeque;
+
+use crate::Result;
+use crate::executor::abort_task;
+
+/// The most rows in a batch.
+pub const BATCH: usize = 1024;
+
+/// The rows of one partition, pulled a batch at a time.
+pub struct Stream<T>(Box<dyn FnMut(&mut Vec<T>, usize) -> Result<()>>);
+
+impl<T: 'static> Stream<T> {
+    /// A stream that does what [`Self::fill`] promises by calling `fill`.
+    pub fn new(fill: impl FnMut(&mut Vec<T>, usize) -> Result<()> + 'static) -> Self {
+        Self(Box::new(fill))
+    }
+
+    /// Puts up to `want` rows in the empty `batch`. It stays empty only at the end.
+    #[inline]
+    pub fn fill(&mut self, batch: &mut Vec<T>, want: usize) -> Result<()> {
+        (self.0)(batch, want)
+    }
+
+    /// The rows of an iterator.
+    pub fn of(rows: impl IntoIterator<Item = T, IntoIter: 'static>) -> Self {
+        let mut rows = rows.into_iter().fuse();
+        Self::new(move |batch, want| {
+            batch.extend(rows.by_ref().take(want));
+            Ok(())
+        })
+    }
+
+    /// The rows that `next` gives before its first `None`.
+    pub fn generate(mut next: impl FnMut() -> Result<Option<T>> + 'static) -> Self {
+        let mut ended = false;
+        Self::new(move |batch, want| {
+            while !ended && batch.len() < want {
+                match next()? {
+                    Some(row) => batch.push(row),
+                    None => ended = true,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// One stream after another. Each is opened when the one before has ended and been dropped.
+    pub fn concat(streams: impl IntoIterator<Item = Result<Self>, IntoIter: 'static>) -> Self {
+        let (mut streams, mut current) = (streams.into_iter().fuse(), None::<Self>);
+        Self::new(move |batch, want| {
+            loop {
+                if let Some(stream) = &mut current {
+                    stream.fill(batch, want)?;
+                    if !batch.is_empty() {
+                        return Ok(());
+                    }
+                    current = None;
+                }
+                let Some(next) = streams.next() else { return Ok(()) };
+                current = Some(next?);
+            }
+        })
+    }
+
+    /// Runs `step` on batches of input until it has put something in the output.
+    #[inline]
+    fn through<U: 'static>(
+        mut self,
+        mut step: impl FnMut(&mut Vec<T>, &mut Vec<U>) -> Result<()> + 'static,
+    ) -> Stream<U> {
+        let mut input = Vec::new();
+        Stream::new(move |batch, want| {
+            while batch.is_empty() {
+                self.fill(&mut input, want)?;
+                if input.is_empty() {
+                    break;
+                }
+                step(&mut input, batch)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Applies `f` to each row.
+    pub fn map<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
+        self.through(move |input, batch| {
+            batch.extend(input.drain(..).map(&mut f));
+            Ok(())
+        })
+    }
+
+    /// Applies `f` to each row, and keeps what is `Some`.
+    pub fn try_filter_map<U: 'static>(
+        self,
+        mut f: impl FnMut(T) -> Result<Option<U>> + 'static,
+    ) -> Stream<U> {
+        self.through(move |input, batch| {
+            for row in input.drain(..) {
+                batch.extend(f(row)?);
+            }
+            Ok(())
+        })
+    }
+
+    /// Applies `f` to each row, and stops at its first error.
+    pub fn try_map<U: 'static>(self, mut f: impl FnMut(T) -> Result<U> + 'static) -> Stream<U> {
+        self.try_filter_map(move |row| f(row).map(Some))
+    }
+
+    /// Keeps the rows for which `keep` holds.
+    pub fn filter(self, mut keep: impl FnMut(&T) -> bool + 'static) -> Self {
+        self.through(move |input, batch| {
+            // Moving every row, kept or not, leaves no branch to mispredict.
+            let (rows, mut kept) = (&mut input[..], 0);
+            for at in 0..rows.len() {
+                let keeps = keep(&rows[at]);
+                rows.swap(kept, at);
+                kept += usize::from(keeps);
+            }
+            input.truncate(kept);
+            std::mem::swap(input, batch);
+            Ok(())
+        })
+    }
+
+    /// Applies `f` to each row, and gives the items of each result.
+    pub fn flat_map<I>(self, mut f: impl FnMut(T) -> I + 'static) -> Stream<I::Item>
+    where
+        I: IntoIterator<Item: 'static, IntoIter: 'static>,
+    {
+        let (mut rows, mut current) = (Cursor::new(self), None::<I::IntoIter>);
+        Stream::new(move |batch, want| {
+            loop {
+                if let Some(items) = &mut current {
+                    for item in items {
+                        batch.push(item);
+                        if batch.len() == want {
+                            return Ok(());
+                        }
+                    }
+                    current = None;
+                }
+                // Input that came in short batches is large or slow, so the output follows suit.
+                if rows.batch.is_empty() && !batch.is_empty() {
+                    return Ok(());
+                }
+                let Some(row) = rows.next_of(want)? else { return Ok(()) };
+                current = Some(f(row).into_iter());
+            }
+        })
+    }
+
+    /// Gives each batch to `consume`, to the end.
+    pub fn for_each_batch(
+        mut self,
+        mut consume: impl FnMut(std::vec::Drain<'_, T>) -> Result<()>,
+    ) -> Result<()> {
+        let mut batch = Vec::new();
+        loop {
+            self.fill(&mut batch, BATCH)?;
+            if batch.is_empty() {
+                return Ok(());
+            }
+            consume(batch.drain(..))?;
+        }
+    }
+
+    /// Gives each row to `consume`, to the end.
+    pub fn for_each(self, mut consume: impl FnMut(T) -> Result<()>) -> Result<()> {
+        self.for_each_batch(|mut batch| batch.try_for_each(&mut consume))
+    }
+
+    /// Folds the rows into one value.
+    pub fn fold<A>(mut self, mut total: A, mut add: impl FnMut(A, T) -> A) -> Result<A> {
+        let mut batch = Vec::new();
+        loop {
+            self.fill(&mut batch, BATCH)?;
+            if batch.is_empty() {
+                return Ok(total);
+            }
+            total = batch.drain(..).fold(total, &mut add);
+        }
+    }
+
+    /// The first `limit` rows. No more than that are asked for.
+    pub fn take(mut self, limit: usize) -> Result<Vec<T>> {
+        let (mut rows, mut batch) = (Vec::new(), Vec::new());
+        while rows.len() < limit {
+            self.fill(&mut batch, BATCH.min(limit - rows.len()))?;
+            if batch.is_empty() {
+                break;
+            }
+            rows.append(&mut batch);
+        }
+        Ok(rows)
+    }
+
+    /// All the rows.
+    pub fn collect(self) -> Result<Vec<T>> {
+        self.take(usize::MAX)
+    }
+}
+
+/// Reads a stream row by row.
+pub struct Cursor<T> {
+    stream: Stream<T>,
+    batch: VecDeque<T>,
+}
+
+impl<T: 'static> Cursor<T> {
+    /// A cursor before the first row.
+    pub fn new(stream: Stream<T>) -> Self {
+        Self { stream, batch: VecDeque::new() }
+    }
+
+    /// The next row. If a batch has to be pulled for it, that has at most `want` rows.
+    #[inline]
+    pub fn next_of(&mut self, want: usize) -> Result<Option<T>> {
+        if self.batch.is_empty() {
+            self.refill(want)?;
+        }
+        Ok(self.batch.pop_front())
+    }
+
+    #[inline(never)]
+    fn refill(&mut self, want: usize) -> Result<()> {
+        let mut batch = Vec::from(std::mem::take(&mut self.batch));
+        self.stream.fill(&mut batch, want)?;
+        self.batch = batch.into();
+        Ok(())
+    }
+
+    /// The rows that have not been read.
+    pub fn into_rest(self) -> Stream<T> {
+        Stream::concat([Ok(Stream::of(self.batch)), Ok(self.stream)])
+    }
+}
+
+/// The rows of one partition, as [`map_partitions`](crate::Rdd::map_partitions) and its kin get them.
+///
+/// If they cannot be read to the end, the task fails, whatever the closure does next.
+pub struct Rows<T>(Cursor<T>);
+
+impl<T: 'static> Rows<T> {
+    pub(crate) fn new(stream: Stream<T>) -> Self {
+        Self(Cursor::new(stream))
+    }
+}
+
+impl<T: 'static> Iterator for Rows<T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        self.0.next_of(BATCH).unwrap_or_else(|error| abort_task(error))
+    }
+
+    fn fold<A, F: FnMut(A, T) -> A>(mut self, mut total: A, mut add: F) -> A {
+        loop {
+            total = self.0.batch.drain(..).fold(total, &mut add);
+            let Some(row) = self.next() else { return total };
+            total = add(total, row);
+        }
+    }
+}

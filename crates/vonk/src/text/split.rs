@@ -1,0 +1,157 @@
+//! Splitting that owns its text.
+
+use std::ops::Range;
+
+use super::Text;
+
+impl Text {
+    /// The pieces between separators, empty ones included, like [`str::split`].
+    #[inline]
+    pub fn split<S: Separator>(&self, separator: S) -> Split<S> {
+        self.splitn(usize::MAX, separator)
+    }
+
+    /// At most `pieces` pieces, of which the last is the rest of the text, like [`str::splitn`].
+    #[inline]
+    pub fn splitn<S: Separator>(&self, pieces: usize, separator: S) -> Split<S> {
+        Split { text: self.clone(), separator, piece_start: 0, search_start: 0, left: pieces }
+    }
+
+    /// The text before and after the first separator, like [`str::split_once`].
+    #[inline]
+    pub fn split_once(&self, mut separator: impl Separator) -> Option<(Self, Self)> {
+        let found = separator.find_in(self, 0)?;
+        Some((self.slice(0..found.start), self.slice(found.end..self.len())))
+    }
+
+    /// The words between runs of white space, like [`str::split_whitespace`].
+    #[inline]
+    pub fn split_whitespace(&self) -> impl Iterator<Item = Self> + use<> {
+        self.split(char::is_whitespace).filter(|word| !word.is_empty())
+    }
+
+    /// The words between runs of ASCII white space, like [`str::split_ascii_whitespace`].
+    #[inline]
+    pub fn split_ascii_whitespace(&self) -> impl Iterator<Item = Self> + use<> {
+        self.split(|c: char| c.is_ascii_whitespace()).filter(|word| !word.is_empty())
+    }
+
+    /// The lines without their endings, like [`str::lines`].
+    pub fn lines(&self) -> impl Iterator<Item = Self> + use<> {
+        let (text, mut at) = (self.clone(), 0);
+        std::iter::from_fn(move || {
+            let with_ending = text[at..].split_inclusive('\n').next()?;
+            at += with_ending.len();
+            with_ending.lines().next().map(Self::from)
+        })
+    }
+
+    /// The characters, like [`str::chars`].
+    pub fn chars(&self) -> std::vec::IntoIter<char> {
+        self.as_str().chars().collect::<Vec<_>>().into_iter()
+    }
+}
+
+/// What [`Text::split`] looks for: a `char`, a string, any of an array of `char`s, or a test.
+pub trait Separator {
+    /// The first separator in `text` at or after byte `from`.
+    #[doc(hidden)]
+    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>>;
+}
+
+impl Separator for &str {
+    #[inline]
+    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+        let found = match self.as_bytes() {
+            &[byte] => find_byte(byte, text.as_bytes().get(from..)?),
+            _ => text.get(from..)?.find(*self),
+        };
+        found.map(|at| from + at..from + at + self.len())
+    }
+}
+
+impl Separator for String {
+    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+        self.as_str().find_in(text, from)
+    }
+}
+
+impl Separator for char {
+    #[inline]
+    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+        (&*self.encode_utf8(&mut [0; 4])).find_in(text, from)
+    }
+}
+
+impl<const N: usize> Separator for [char; N] {
+    #[inline]
+    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+        (|c| self.contains(&c)).find_in(text, from)
+    }
+}
+
+impl<F: FnMut(char) -> bool> Separator for F {
+    #[inline]
+    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+        let (at, found) = text.get(from..)?.char_indices().find(|&(_, c)| self(c))?;
+        Some(from + at..from + at + found.len_utf8())
+    }
+}
+
+/// Most pieces are short, and one look at a word of memory beats the call to `memchr`.
+#[inline]
+fn find_byte(byte: u8, bytes: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let Some(first) = bytes.first_chunk() else { return bytes.iter().position(|&b| b == byte) };
+    let zero_at_match = u128::from_le_bytes(*first) ^ (ONES * u128::from(byte));
+    match zero_at_match.wrapping_sub(ONES) & !zero_at_match & (ONES << 7) {
+        0 => memchr::memchr(byte, bytes),
+        matches => Some(matches.trailing_zeros() as usize / 8),
+    }
+}
+
+/// The iterator of [`Text::split`].
+#[derive(Clone, Debug)]
+pub struct Split<S> {
+    text: Text,
+    separator: S,
+    piece_start: usize,
+    search_start: usize,
+    left: usize,
+}
+
+impl<S: Separator> Split<S> {
+    #[inline]
+    fn next_range(&mut self) -> Option<Range<usize>> {
+        self.left = self.left.checked_sub(1)?;
+        let (text, start) = (self.text.as_str(), self.piece_start);
+        let found = (self.left > 0).then(|| self.separator.find_in(text, self.search_start));
+        let Some(found) = found.flatten() else {
+            self.left = 0;
+            return Some(start..text.len());
+        };
+        (self.piece_start, self.search_start) = (found.end, found.end);
+        if found.is_empty() {
+            // An empty separator matches once between every two characters.
+            self.search_start += text[found.end..].chars().next().map_or(1, char::len_utf8);
+        }
+        Some(start..found.start)
+    }
+}
+
+impl<S: Separator> Iterator for Split<S> {
+    type Item = Text;
+
+    #[inline]
+    fn next(&mut self) -> Option<Text> {
+        self.next_range().map(|range| self.text.slice(range))
+    }
+
+    #[inline]
+    fn nth(&mut self, skipped: usize) -> Option<Text> {
+        for _ in 0..skipped {
+            self.next_range()?;
+        }
+        self.next()
+    }
+}
