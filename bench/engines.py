@@ -31,11 +31,15 @@ class Run:
     answer: list[float]
 
 
-def measure(command: list[object], environment: dict[str, str], watch_children: bool = False) -> Run:
+def measure(
+    command: list[object], environment: dict[str, str], watch_children: bool = False
+) -> Run:
     """A program that prints no time of its own is timed as a whole process."""
     shutil.rmtree(OUTPUT, ignore_errors=True)
     timed = [sys.executable, "-S", str(ROOT / "bench" / "stopwatch.py"), *map(str, command)]
-    process = subprocess.Popen(timed, env=os.environ | environment, stdout=PIPE, stderr=PIPE, text=True)
+    process = subprocess.Popen(
+        timed, env=os.environ | environment, stdout=PIPE, stderr=PIPE, text=True
+    )
     together = [0]
     if watch_children:
         threading.Thread(target=watch, args=(process.pid, together), daemon=True).start()
@@ -59,7 +63,9 @@ def watch(pid: int, peak: list[int]) -> None:
         time.sleep(0.05)
 
 
-def best_of(command: list[object], settings: dict[str, str], rounds: int, watch_children: bool = False) -> Run:
+def best_of(
+    command: list[object], settings: dict[str, str], rounds: int, watch_children: bool = False
+) -> Run:
     environment = {"VONK_CONF": json.dumps({"spark.master": MASTER} | settings)}
     runs = [measure(command, environment, watch_children) for _ in range(rounds)]
     best = min(runs, key=lambda run: run.seconds)
@@ -67,16 +73,32 @@ def best_of(command: list[object], settings: dict[str, str], rounds: int, watch_
     return best
 
 
-def rust(workload: str, data: Path, scale: float, settings: dict[str, str] | None = None, rounds: int = ROUNDS) -> Run:
+def rust(
+    workload: str,
+    data: Path,
+    scale: float,
+    settings: dict[str, str] | None = None,
+    rounds: int = ROUNDS,
+) -> Run:
     command: list[object] = [RELEASE / "vonk-bench", workload, data, OUTPUT, scale]
     if workload == "wordcount":
         command = [RELEASE / "examples" / "word_count", data, OUTPUT]
     return best_of(command, settings or {}, rounds)
 
 
-def python(workload: str, data: Path, scale: float, settings: dict[str, str] | None = None, rounds: int = 1) -> Run:
+def python(
+    workload: str, data: Path, scale: float, settings: dict[str, str] | None = None, rounds: int = 1
+) -> Run:
     submit = Path(sys.executable).with_name("vonk")
-    command: list[object] = [submit, "submit", ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale]
+    command: list[object] = [
+        submit,
+        "submit",
+        ROOT / "bench" / "workloads.py",
+        workload,
+        data,
+        OUTPUT,
+        scale,
+    ]
     return best_of(command, settings or {}, rounds, watch_children=workload != "hello")
 
 
@@ -90,7 +112,11 @@ def spark_home() -> Path:
 def spark_submit(arguments: list[object], watch_children: bool) -> Run:
     command: list[object] = [spark_home() / "bin" / "spark-submit", "--master", MASTER]
     command += ["--driver-memory", "8g", "--conf", "spark.ui.enabled=false", *arguments]
-    environment = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": str(spark_home()), "PYSPARK_PYTHON": sys.executable}
+    environment = {
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_HOME": str(spark_home()),
+        "PYSPARK_PYTHON": sys.executable,
+    }
     return measure(command, environment, watch_children)
 
 
@@ -104,8 +130,12 @@ def scala_jar() -> Path:
 
 def scala(workload: str, data: Path, scale: float) -> Run:
     rounds = 1 if workload == "hello" else ROUNDS
-    return spark_submit(["--class", "Workloads", scala_jar(), workload, data, OUTPUT, scale, rounds], False)
+    return spark_submit(
+        ["--class", "Workloads", scala_jar(), workload, data, OUTPUT, scale, rounds], False
+    )
 
 
 def pyspark(workload: str, data: Path, scale: float) -> Run:
-    return spark_submit([ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale], workload != "hello")
+    return spark_submit(
+        [ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale], workload != "hello"
+    )

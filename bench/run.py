@@ -40,15 +40,19 @@ def data_set(name: str, scale: float) -> Path:
 
 
 def saved_digest(workload: str) -> str:
-    """Rows with equal keys may come in any order, so the keys' order and the rows are hashed apart."""
-    lines = [line for part in sorted(OUTPUT.glob("part-*")) for line in part.read_bytes().splitlines()]
+    """Rows with equal keys may come in any order, so keys and rows are hashed apart."""
+    lines = [
+        line for part in sorted(OUTPUT.glob("part-*")) for line in part.read_bytes().splitlines()
+    ]
     keys = [line[:10] if workload == "sort" else line.rsplit(b",")[-1] for line in lines]
     return hashlib.sha256(b"\n".join(keys + sorted(lines))).hexdigest()
 
 
 def run_checked(workload: str, scale: float, contenders: list[Engine]) -> list[Run]:
     files = [data_set(name, scale) for name in INPUTS[workload]]
-    program, data = ("wordcount", files[0]) if workload in WORD_FILES else (workload, WORK / f"data-{scale}")
+    program, data = (
+        ("wordcount", files[0]) if workload in WORD_FILES else (workload, WORK / f"data-{scale}")
+    )
     runs, digests = [], set()
     for engine in contenders:
         runs.append(engine(program, data, scale))
@@ -65,7 +69,12 @@ def check(workload: str, answer: list[float], expected: list[float]) -> None:
 
 
 def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
 
 
 def heading(*cells: str) -> None:
@@ -104,7 +113,9 @@ def processes(scale: float) -> None:
 
 def expected_totals(file: Path) -> dict[str, list[float]]:
     """The answers of the large workloads, by DuckDB."""
-    rows = duckdb.read_csv(str(file), sep="\t", header=False, names=["key", "payload"], all_varchar=True)
+    rows = duckdb.read_csv(
+        str(file), sep="\t", header=False, names=["key", "payload"], all_varchar=True
+    )
     total = "sum(payload[:10]::bigint)"
     answers = {
         "sort": rows.aggregate(f"count(*), {total}"),
@@ -121,7 +132,7 @@ def memory(engine: Callable[..., Run], workloads: list[str], scale: float) -> No
         file = data_set(name, scale)
         expected = expected_totals(file)
         for workload in workloads:
-            budgets = ({"vonk.memory": "256m"}, {})
+            budgets = [{"vonk.memory": "256m"}, {}]
             tight, ample = (engine(f"large-{workload}", file, scale, b, rounds=1) for b in budgets)
             for run in (tight, ample):
                 check(workload, run.answer, expected[workload])
@@ -140,7 +151,9 @@ def main() -> None:
 
     WORK.mkdir(parents=True, exist_ok=True)
     build = ["cargo", "build", "--release", "--quiet", "--bin=vonk-bench", "--example=word_count"]
-    subprocess.run([*build, "--package=vonk-bench", "--package=vonk-examples"], cwd=ROOT, check=True)
+    subprocess.run(
+        [*build, "--package=vonk-bench", "--package=vonk-examples"], cwd=ROOT, check=True
+    )
     match arguments.suite:
         case "rust":
             versus(("vonk", "Scala Spark"), [engines.rust, engines.scala], workloads, scale)

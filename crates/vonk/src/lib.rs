@@ -20,6 +20,7 @@ mod conf;
 mod context;
 mod error;
 mod executor;
+mod hasher;
 mod io;
 mod lineage;
 mod memory;
@@ -56,13 +57,13 @@ pub use text::{Separator, Split, Text};
 #[doc(hidden)]
 pub mod engine {
     pub use crate::closure::Cleaned;
-    pub use crate::codec::{from_bytes, is_sizer, report_footprint, to_bytes};
+    pub use crate::codec::{footprint, from_bytes, is_sizer, report_footprint, to_bytes};
     pub use crate::conf::SUBMITTED;
     pub use crate::context::{Host, ScopeGuard};
     pub use crate::executor::Part;
     pub use crate::executor::process::{Launcher, serve};
+    pub use crate::hasher::KeyHasher;
     pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
     pub use crate::shuffle::{Combiner, Unmatched};
-    pub use crate::storage::cache::Form;
     pub use crate::stream::{BATCH, Cursor, Stream};
 }

@@ -132,24 +132,26 @@ impl<T: 'static> Stream<T> {
     where
         I: IntoIterator<Item: 'static, IntoIter: 'static>,
     {
-        let (mut rows, mut current) = (Cursor::new(self), None::<I::IntoIter>);
+        let (mut rows, mut unfinished) = (Cursor::new(self), None::<I::IntoIter>);
         Stream::new(move |batch, want| {
             loop {
-                if let Some(items) = &mut current {
-                    for item in items {
-                        batch.push(item);
-                        if batch.len() == want {
-                            return Ok(());
-                        }
+                // As a local, the iterator can live in registers.
+                let mut items = match unfinished.take() {
+                    Some(items) => items,
+                    // Input that came in short batches is large or slow, so the output follows suit.
+                    None if rows.batch.is_empty() && !batch.is_empty() => return Ok(()),
+                    None => match rows.next_of(want)? {
+                        Some(row) => f(row).into_iter(),
+                        None => return Ok(()),
+                    },
+                };
+                while let Some(item) = items.next() {
+                    batch.push(item);
+                    if batch.len() == want {
+                        unfinished = Some(items);
+                        return Ok(());
                     }
-                    current = None;
                 }
-                // Input that came in short batches is large or slow, so the output follows suit.
-                if rows.batch.is_empty() && !batch.is_empty() {
-                    return Ok(());
-                }
-                let Some(row) = rows.next_of(want)? else { return Ok(()) };
-                current = Some(f(row).into_iter());
             }
         })
     }

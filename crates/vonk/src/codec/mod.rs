@@ -19,8 +19,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use decode::{Blocks, Decoder};
 pub(crate) use encode::Encoder;
-pub(crate) use size::footprint;
-pub use size::{is_sizer, report_footprint};
+pub use size::{footprint, is_sizer, report_footprint};
 
 use crate::{Error, Result};
 

@@ -18,7 +18,7 @@ const WORD: usize = size_of::<usize>();
 
 /// About how many bytes `value` takes, itself and what it owns.
 #[inline]
-pub(crate) fn footprint<T: Serialize>(value: &T) -> usize {
+pub fn footprint<T: Serialize>(value: &T) -> usize {
     if !std::mem::needs_drop::<T>() {
         return size_of::<T>();
     }

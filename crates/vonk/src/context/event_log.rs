@@ -49,7 +49,9 @@ fn write_all(file: File, events: &Receiver<(Millis, Event)>) -> io::Result<()> {
 
 impl Listener for EventLog {
     fn on_event(&mut self, time: Millis, event: &Event) {
-        self.events.as_ref().map(|events| events.send((time, event.clone())));
+        if let Some(events) = &self.events {
+            let _ = events.send((time, event.clone()));
+        }
     }
 }
 

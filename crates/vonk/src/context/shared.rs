@@ -107,6 +107,13 @@ impl<T: Accumulate> Accumulator<T> {
         self.total("read in an executor").lock().clone()
     }
 
+    /// Sets the total to zero, and gives what it was.
+    #[track_caller]
+    pub fn reset(&self) -> T {
+        assert!(Part::current().is_none(), "an accumulator cannot be reset inside a task");
+        std::mem::take(&mut self.total("reset in an executor").lock())
+    }
+
     #[track_caller]
     fn total(&self, misuse: &str) -> &Mutex<T> {
         self.0.total.as_ref().unwrap_or_else(|| panic!("an accumulator cannot be {misuse}"))

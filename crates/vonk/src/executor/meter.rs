@@ -50,6 +50,19 @@ impl Meter {
         std::mem::replace(&mut self.running, slot)
     }
 
+    /// Gives `to` some rows, and time that the clock ran for `from`.
+    pub fn transfer(&mut self, from: Slot, to: Slot, rows: u64, nanos: u64) {
+        self.switch_to(self.running);
+        let nanos = nanos.min(self.metrics(from).self_nanos);
+        self.metrics(from).self_nanos -= nanos;
+        self.metrics(to).self_nanos += nanos;
+        self.metrics(to).rows += rows;
+    }
+
+    pub fn running(&self) -> Slot {
+        self.running
+    }
+
     pub fn running_step(&self) -> usize {
         self.slots[self.running.0].0
     }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use super::Part;
+use super::TaskContext;
 use crate::{Error, Result};
 
 thread_local! {
@@ -51,8 +51,8 @@ fn to_error(payload: Box<dyn Any + Send>) -> Error {
 /// unwinding is off, the iterator ends and the task still fails.
 #[cold]
 pub(crate) fn abort_task<T>(error: Error) -> Option<T> {
-    let Some(part) = Part::current() else { panic!("{error}") };
-    part.fail(&error);
+    let Some(TaskContext(task)) = TaskContext::get() else { panic!("{error}") };
+    task.fail(&error);
     if cfg!(panic = "unwind") {
         panic::resume_unwind(Box::new(error));
     }

@@ -27,11 +27,18 @@ pub struct Part {
     task: Rc<Task>,
     step: usize,
     index: usize,
+    /// If it is fused, the step on whose clock it runs.
+    host: Option<Slot>,
 }
 
 impl Part {
     pub(super) fn sink_of(task: Rc<Task>) -> Self {
-        Self { step: task.spec.pipeline.steps.len() - 1, index: task.spec.info.partition, task }
+        Self {
+            step: task.spec.pipeline.steps.len() - 1,
+            index: task.spec.info.partition,
+            task,
+            host: None,
+        }
     }
 
     /// The sink of the task that this thread is running.
@@ -64,7 +71,7 @@ impl Part {
 
     /// The partitions of its parents that this one is computed from.
     pub fn inputs(&self) -> Vec<Self> {
-        let part = |(step, index)| Self { task: self.task.clone(), step, index };
+        let part = |(step, index)| Self { task: self.task.clone(), step, index, host: None };
         self.step().inputs(self.index).map(part).collect()
     }
 
@@ -87,10 +94,38 @@ impl Part {
             pace.observe(batch.len(), nanos);
             if batch.is_empty() {
                 // What fed this step is freed now, and not when the task ends.
-                part.timed(slot, || Ok(drop(rows.take())))?;
+                part.timed(slot, || Ok(rows.take().map(drop)))?;
             }
             Ok(())
         }))
+    }
+
+    /// The rows of this partition in its node's own form `P`, if it has one and is not cached.
+    /// They are neither batched nor measured: the node calls [`Self::report`].
+    pub fn fused<P: 'static>(&self) -> Option<Result<P>> {
+        self.step().is_fusible.then(|| {
+            self.slot();
+            let fused = Self { host: Some(self.task.meter.borrow().running()), ..self.clone() };
+            let rows = self.task.spec.pipeline.compute(self.step).call(&fused)?;
+            Ok(*rows.downcast().expect("a host language has one form of rows"))
+        })
+    }
+
+    pub(crate) fn is_fused(&self) -> bool {
+        self.host.is_some()
+    }
+
+    /// Adds to the metrics of a fused step, and takes the time from the step that it ran in.
+    pub fn report(&self, rows: u64, nanos: u64) {
+        if let Some(host) = self.host {
+            let slot = self.slot();
+            self.task.meter.borrow_mut().transfer(host, slot, rows, nanos);
+        }
+    }
+
+    /// Runs `hook` once the task has done its work, and before it reports success.
+    pub fn on_success(&self, hook: impl FnOnce() -> Result<()> + 'static) {
+        self.task.on_success.borrow_mut().push(Box::new(hook));
     }
 
     /// The rows of this partition, whatever the cache holds.
@@ -132,9 +167,9 @@ impl Part {
         }
     }
 
-    /// Fails the task, whatever its code does next.
+    /// Fails the task in this step, whatever its code does next.
     pub fn fail(&self, error: &Error) {
-        self.task.fail(error);
+        self.task.failure.get_or_init(|| (self.step, error.clone()));
     }
 
     pub(crate) fn record(&self, change: impl FnOnce(&mut TaskMetrics)) {

@@ -30,6 +30,7 @@ pub(super) struct Task {
     /// These enter the cache only if the task succeeds. Otherwise a retry would read them, and
     /// the accumulator updates made while computing them would never count.
     pub newly_cached: RefCell<HashMap<(RddId, usize), cache::Entry>>,
+    pub on_success: RefCell<Vec<Box<dyn FnOnce() -> Result<()>>>>,
     updates: RefCell<Vec<Update>>,
 }
 
@@ -51,6 +52,7 @@ pub(super) fn run(
         metrics: RefCell::default(),
         failure: OnceCell::new(),
         newly_cached: RefCell::default(),
+        on_success: RefCell::default(),
         updates: RefCell::default(),
     });
 
@@ -58,6 +60,8 @@ pub(super) fn run(
     let stack = STACK_FOR_USER + steps * STACK_PER_STEP;
     let output = stacker::maybe_grow(stack, stack, || panics::catch(|| task.compute()));
     CURRENT.take();
+    // Hooks that did not run may hold the task.
+    task.on_success.take();
 
     let outcome = output.map_err(|error| task.blame(&error));
     let mut metrics = task.metrics.take();
@@ -72,6 +76,7 @@ impl Task {
         let sink = Part::sink_of(self.clone());
         sink.check_cancelled()?;
         let made = self.spec.pipeline.compute(self.spec.pipeline.steps.len() - 1).call(&sink)?;
+        self.on_success.take().into_iter().try_for_each(|hook| hook())?;
         sink.check_cancelled()?;
         if self.executor.published_under.is_some() {
             self.updates.borrow_mut().iter_mut().try_for_each(|(_, update)| update.seal())?;

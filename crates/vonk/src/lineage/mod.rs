@@ -44,6 +44,8 @@ pub(crate) struct Node {
     pub compute: Compute,
     /// How many tables or sort buffers it fills. They divide a task's memory.
     pub workspaces: usize,
+    /// Whether `compute` can give its rows in a form of its own, to a child that knows that form.
+    pub is_fusible: bool,
     pub partitioning: Option<Arc<Partitioning>>,
     /// The level, and what stands in for `compute`.
     pub cache: Option<(StorageLevel, Compute)>,
@@ -62,6 +64,7 @@ impl Node {
             layout,
             compute,
             workspaces: 0,
+            is_fusible: false,
             partitioning: None,
             cache: None,
             shape: None,

@@ -30,6 +30,7 @@ pub(crate) struct Step {
     pub partitions: usize,
     pub mapping: Mapping,
     pub is_cached: bool,
+    pub is_fusible: bool,
 }
 
 impl Step {

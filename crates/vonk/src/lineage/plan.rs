@@ -51,6 +51,7 @@ impl Lineage {
             partitions: self.shape(rdd).partitions,
             mapping: self.shape(rdd).mapping.clone(),
             is_cached: node.cache.is_some(),
+            is_fusible: node.is_fusible && node.cache.is_none(),
         });
         let code = |(_, node): (_, &Node)| {
             (node.compute.clone(), node.cache.as_ref().map(|(_, code)| code.clone()))

@@ -150,7 +150,10 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn for_each_partition(&self, f: impl Fn(Rows<T>) + Portable) -> Result<()> {
         let _scope = self.operation("for_each_partition");
-        self.try_for_each_partition(move |rows| Ok::<(), Error>(f(rows)))
+        self.try_for_each_partition(move |rows| {
+            f(rows);
+            Ok::<(), Error>(())
+        })
     }
 
     /// Like [`for_each_partition`](Self::for_each_partition), but an error fails the task.

@@ -146,6 +146,7 @@ impl<T: Data> Rdd<T> {
         let node = &mut lineage[self.id()];
         let cut = node.dependencies().collect();
         (node.parents, node.shuffles, node.workspaces) = (vec![saved.id()], Vec::new(), 0);
+        node.is_fusible = false;
         let replaced = (
             std::mem::replace(&mut node.layout, Layout::Same),
             std::mem::replace(&mut node.compute, compute(|part| part.parent::<T>(0))),

@@ -15,6 +15,7 @@ mod sorting;
 mod sources;
 mod transformations;
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -25,11 +26,11 @@ pub(crate) use checkpoint::Checkpoints;
 pub use numeric::Stats;
 pub use sources::Source;
 
-use crate::closure::{Cleaned, clean};
+use crate::closure::{Cleaned, Closure, Handle, clean};
 use crate::context::{NodeRef, ScopeGuard};
 use crate::executor::Part;
 use crate::lineage::{Layout, Node, compute};
-use crate::storage::cache::{self, Form};
+use crate::storage::cache;
 use crate::stream::Stream;
 use crate::{Context, Data, Error, Portable, Result, capture};
 
@@ -143,17 +144,8 @@ impl<T: 'static> Rdd<T> {
     where
         T: Data,
     {
-        self.persist_as(level, Form::Values)
-    }
-
-    #[doc(hidden)]
-    pub fn persist_as(&self, level: StorageLevel, form: Form) -> Self
-    where
-        T: Data,
-    {
-        let code = compute(capture!([level, form], move |part: &Part| cache::get_or_compute::<T>(
-            part, *level, *form
-        )));
+        let code =
+            compute(capture!([level], move |part: &Part| cache::get_or_compute::<T>(part, *level)));
         self.node.with(|node| node.cache = Some((level, code)));
         self.clone()
     }
@@ -221,6 +213,30 @@ impl<T: 'static> Rdd<T> {
         }
     }
 
+    /// A node that reads its input in its own way, which may be [`Part::fused`].
+    #[doc(hidden)]
+    pub fn derive<U: 'static>(
+        &self,
+        rows: impl Fn(&Part) -> Result<Stream<U>> + Portable,
+    ) -> Rdd<U> {
+        self.narrow(self.child("MapPartitionsRDD", Layout::Same, rows))
+    }
+
+    /// A node whose child can take its rows one at a time, in the form `P`, and not in batches.
+    #[doc(hidden)]
+    pub fn derive_fusible<P: Into<Stream<U>> + 'static, U: 'static>(
+        &self,
+        kind: &'static str,
+        open: impl Fn(&Part) -> Result<P> + Portable,
+    ) -> Rdd<U> {
+        let mut node = self.child(kind, Layout::Same, |_| Ok(()));
+        node.compute = Handle::new(Closure::new(move |part: &Part| {
+            let rows = open(part)?;
+            Ok(if part.is_fused() { Box::new(rows) as Box<dyn Any> } else { Box::new(rows.into()) })
+        }));
+        self.narrow(Node { is_fusible: true, ..node })
+    }
+
     /// The node under `map` and its kin: each partition's stream goes through `build`.
     #[doc(hidden)]
     pub fn map_part<F: Portable, U: 'static>(
@@ -229,9 +245,7 @@ impl<T: 'static> Rdd<T> {
         build: impl Fn(Stream<T>, Cleaned<F>, &Part) -> Result<Stream<U>> + Portable,
     ) -> Rdd<U> {
         let f = clean(f);
-        self.narrow(self.child("MapPartitionsRDD", Layout::Same, move |part| {
-            build(part.parent(0)?, f.clone(), part)
-        }))
+        self.derive(move |part| build(part.parent(0)?, f.clone(), part))
     }
 
     fn map_stream<F: Portable, U: 'static>(

@@ -178,7 +178,8 @@ impl<T: 'static> Rdd<T> {
             rows.for_each(|row| {
                 let hash = S::hash(&row)?;
                 let rank = &mut ranks[(hash >> (64 - bits)) as usize];
-                Ok(*rank = ((hash << bits).leading_zeros() as u8 + 1).max(*rank))
+                *rank = ((hash << bits).leading_zeros() as u8 + 1).max(*rank);
+                Ok(())
             })?;
             Ok(crate::stream::Stream::of([serde_bytes::ByteBuf::from(ranks)]))
         });

@@ -7,9 +7,16 @@ use std::iter::Sum;
 use super::Rdd;
 use crate::executor::catch;
 use crate::stream::{Rows, Stream};
-use crate::{Captured, Data, Partitioner, Portable, Result, capture};
+use crate::{Captured, Data, Error, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {
+    /// Merges partial results. A panic there is an error, as it would be in a task.
+    fn on_driver<R>(&self, merge: impl FnOnce() -> R) -> Result<R> {
+        let operation = self.context().current_scope();
+        catch(|| Ok(merge()))
+            .map_err(|cause| Error::Invalid(format!("{operation} failed on the driver: {cause}")))
+    }
+
     /// Adds each partition's rows to a copy of `zero`, and merges those into one more copy.
     ///
     /// ```
@@ -28,7 +35,7 @@ impl<T: 'static> Rdd<T> {
         let _scope = self.operation("aggregate");
         let start = Captured::new(zero.clone());
         let partials = self.each_partition(move |rows| rows.fold(start.value().clone(), &add))?;
-        catch(|| Ok(partials.into_iter().fold(zero, merge)))
+        self.on_driver(|| partials.into_iter().fold(zero, merge))
     }
 
     /// Like [`aggregate`](Self::aggregate), but partial results are merged in a tree of `depth`
@@ -71,7 +78,7 @@ impl<T: Data> Rdd<T> {
     fn reduce_if_any(&self, f: impl Fn(T, T) -> T + Portable) -> Result<Option<T>> {
         let in_tasks = f.clone();
         let partials = self.each_partition(move |rows| Ok(Rows::new(rows).reduce(&in_tasks)))?;
-        catch(|| Ok(partials.into_iter().flatten().reduce(f)))
+        self.on_driver(|| partials.into_iter().flatten().reduce(f))
     }
 
     /// Like [`reduce`](Self::reduce), in a tree as [`tree_aggregate`](Self::tree_aggregate) has.
@@ -141,7 +148,7 @@ impl<T: Data> Rdd<T> {
     {
         let _scope = self.operation("sum");
         let partials = self.each_partition(|rows| Ok(Rows::new(rows).sum::<T>()))?;
-        catch(|| Ok(partials.into_iter().sum()))
+        self.on_driver(|| partials.into_iter().sum())
     }
 }
 

@@ -31,7 +31,7 @@ impl<T: Data> Rdd<T> {
 }
 
 impl<K: Data, V: Data> Rdd<(K, V)> {
-    /// The primitive under `sort_by`. See [`range`] for its three stages.
+    /// The primitive under `sort_by`. `shuffle::range` has its three stages.
     #[doc(hidden)]
     pub fn sort_with<S: Sorting<K>>(&self) -> Self {
         let reducers = self.reducers();

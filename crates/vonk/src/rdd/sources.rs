@@ -117,7 +117,10 @@ impl Context {
             even_slices(length, partitions).map(|slice| split_off(&mut range, slice.len()));
         self.collection(slices.collect(), |slice: Captured<Range<N>>| {
             let mut rest = slice.value().clone();
-            Ok(Stream::new(move |batch, want| Ok(batch.extend(split_off(&mut rest, want)))))
+            Ok(Stream::new(move |batch, want| {
+                batch.extend(split_off(&mut rest, want));
+                Ok(())
+            }))
         })
     }
 

@@ -15,7 +15,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn map<U: 'static>(&self, f: impl Fn(T) -> U + Portable) -> Rdd<U> {
         let _scope = self.operation("map");
-        self.map_stream(f, |rows, f| rows.map(move |row| f(row)))
+        self.map_stream(f, |rows, f| rows.map(move |row| (*f)(row)))
     }
 
     /// Applies `f` to each row. An error fails the job, with this operation's line.
@@ -48,7 +48,7 @@ impl<T: 'static> Rdd<T> {
         I: IntoIterator<Item: 'static, IntoIter: 'static>,
     {
         let _scope = self.operation("flat_map");
-        self.map_stream(f, |rows, f| rows.flat_map(move |row| f(row)))
+        self.map_stream(f, |rows, f| rows.flat_map(move |row| (*f)(row)))
     }
 
     /// Like [`flat_map`](Self::flat_map), but an error fails the job.

@@ -93,7 +93,7 @@ pub(crate) fn assign<S: Sorting<K>, K: Data>(
 ) -> Result<Stream<Assignment<K>>> {
     let mut indexes = Vec::new();
     for (map, output) in outputs.iter().enumerate() {
-        output.rows(INDEXES).for_each(|index: Index<K>| Ok(indexes.push((map, index))))?;
+        indexes.extend(output.rows::<Index<K>>(INDEXES).map(move |index| (map, index)).collect()?);
     }
     let sample = indexes.iter().flat_map(|(_, index)| index.segments.iter().cloned()).collect();
     let mut bounds = choose_bounds::<S, K>(sample, reducers)?.into_iter();

@@ -1,8 +1,9 @@
 //! How keys are hashed and ordered. In Python either can raise, so every method can fail.
 
 use std::cmp::Ordering;
-use std::hash::{BuildHasher, Hash};
+use std::hash::{Hash, Hasher};
 
+use crate::hasher::KeyHasher;
 use crate::{Data, Result};
 
 /// A type that rows can be grouped and joined by.
@@ -32,9 +33,11 @@ pub trait Sorting<K>: 'static {
 pub struct Native;
 
 impl<K: Hash + Eq> Hashing<K> for Native {
-    #[inline]
+    #[inline(always)]
     fn hash(key: &K) -> Result<u64> {
-        Ok(foldhash::quality::FixedState::default().hash_one(key))
+        let mut hasher = KeyHasher::default();
+        key.hash(&mut hasher);
+        Ok(hasher.finish())
     }
 
     #[inline]

@@ -47,7 +47,7 @@ impl<K, V> Table<K, V> {
         Self { slots: vec![Slot::default(); 16], entries: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find<S: Hashing<K>>(&self, key: &K, hash: u32) -> Result<Found> {
         let mask = self.slots.len() - 1;
         let mut at = hash as usize & mask;
@@ -67,7 +67,9 @@ impl<K, V> Table<K, V> {
     pub fn insert(&mut self, Vacancy { slot, hash }: Vacancy, key: K, value: V) {
         self.entries.push((key, value));
         self.slots[slot] = Slot { hash, entry: self.entries.len() as u32 };
-        if self.entries.len() * 2 > self.slots.len() {
+        // A collision is a mispredicted branch, so a table that is cheap to keep sparse is kept so.
+        let slots_per_entry = if self.slots.len() < CACHED_SLOTS { 16 } else { 2 };
+        if self.entries.len() * slots_per_entry > self.slots.len() {
             self.grow();
         }
     }
@@ -86,7 +88,7 @@ impl<K, V> Table<K, V> {
         self.slots = slots;
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch_for(&self, hashes: &[u32]) {
         if self.slots.len() < CACHED_SLOTS {
             return;
@@ -117,7 +119,7 @@ impl<S: Hashing<K>, K: 'static, V: 'static> Probes<S, K, V> {
     }
 
     /// The next pair, and where its key is in `table`.
-    #[inline]
+    #[inline(always)]
     pub fn next<C>(&mut self, table: &Table<K, C>) -> Result<Option<(Found, K, V)>> {
         if self.batch.is_empty() {
             self.refill()?;

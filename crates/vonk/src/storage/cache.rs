@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use vonk_events::{CachedPartition, RddId, StorageLevel};
 
 use super::{Medium, Run, RunWriter, Store};
@@ -17,20 +16,11 @@ use crate::memory::Reservation;
 use crate::stream::{BATCH, Stream};
 use crate::{Data, Result};
 
-/// How rows are held in memory.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Form {
-    /// As values, which each reader clones.
-    Values,
-    /// Encoded, for values whose clones would share state that a reader can change.
-    Encoded,
-}
-
 /// One cached partition.
 #[derive(Clone)]
 pub(crate) enum Entry {
     Values(Arc<dyn Held>, StorageLevel),
-    Encoded(Arc<Run>),
+    OnDisk(Arc<Run>),
 }
 
 pub(crate) trait Held: Any + Send + Sync {
@@ -57,15 +47,15 @@ impl Entry {
     fn memory_bytes(&self) -> usize {
         match self {
             Self::Values(held, _) => held.bytes(),
-            Self::Encoded(run) => run.memory_bytes(),
+            Self::OnDisk(_) => 0,
         }
     }
 
     pub fn describe(&self, rdd: RddId, partition: usize) -> CachedPartition {
         let memory_bytes = self.memory_bytes() as u64;
         let disk_bytes = match self {
-            Self::Encoded(run) if memory_bytes == 0 => run.bytes(),
-            _ => 0,
+            Self::OnDisk(run) => run.bytes(),
+            Self::Values(..) => 0,
         };
         CachedPartition { rdd, partition, memory_bytes, disk_bytes }
     }
@@ -77,7 +67,7 @@ impl Entry {
                 let held = held.downcast::<HeldRows<T>>().expect("an RDD has one row type");
                 Stream::cloned_from(held, |held| &held.rows)
             }
-            Self::Encoded(run) => {
+            Self::OnDisk(run) => {
                 let block = LostBlock { rdd, partition, writer: None };
                 Stream::decode(Box::new(run.blocks(0).map(move |read| read.map_err(block.blame()))))
             }
@@ -137,30 +127,25 @@ impl Cache {
             return Ok(false);
         };
         match entry {
-            Entry::Encoded(run) => run.move_to_disk(&store.scratch)?,
             Entry::Values(held, level) if level.uses_disk() => {
                 let mut writer = RunWriter::sequential(store, Medium::Disk);
                 held.write_to(&mut writer)?;
-                *entry = Entry::Encoded(writer.finish()?);
+                *entry = Entry::OnDisk(writer.finish()?);
             }
-            Entry::Values(..) => drop(entries.remove(&key)),
+            _ => drop(entries.remove(&key)),
         }
         Ok(true)
     }
 }
 
 /// The rows of `part` from the cache. If they are not there, they are computed and stored.
-pub(crate) fn get_or_compute<T: Data>(
-    part: &Part,
-    level: StorageLevel,
-    form: Form,
-) -> Result<Stream<T>> {
+pub(crate) fn get_or_compute<T: Data>(part: &Part, level: StorageLevel) -> Result<Stream<T>> {
     let (rdd, partition, store) = (part.rdd(), part.index(), part.store());
     if let Some(entry) = part.cached() {
         return Ok(entry.rows(rdd, partition));
     }
     let mut rows = part.compute::<T>()?;
-    if level.uses_memory() && form == Form::Values {
+    if level.uses_memory() {
         let (held, whole) = unroll(&mut rows, store, rdd)?;
         if whole {
             return Ok(part.cache(Entry::Values(Arc::new(held), level)).rows(rdd, partition));
@@ -170,11 +155,9 @@ pub(crate) fn get_or_compute<T: Data>(
             return Ok(rows);
         }
     }
-    let in_pool = level.uses_memory() && form == Form::Encoded;
-    let mut writer =
-        RunWriter::sequential(store, if in_pool { Medium::Pool } else { Medium::Disk });
+    let mut writer = RunWriter::sequential(store, Medium::Disk);
     rows.for_each(|row| writer.push(0, &row))?;
-    Ok(part.cache(Entry::Encoded(writer.finish()?)).rows(rdd, partition))
+    Ok(part.cache(Entry::OnDisk(writer.finish()?)).rows(rdd, partition))
 }
 
 /// Reads rows into memory while there is room, and says whether that was all of them.

@@ -1,5 +1,7 @@
 //! The string type of lines and words.
 
+mod block;
+mod repr;
 mod split;
 
 use std::borrow::Borrow;
@@ -9,16 +11,17 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use smol_str::SmolStr;
 
 pub use split::{Separator, Split};
 
+use self::repr::Repr;
 use crate::codec;
+use crate::hasher::KeyHasher;
 
 /// An immutable string that is cheap to clone and to split.
 ///
-/// It derefs to `str`. Up to 23 bytes are stored inline. Longer text is shared by its clones, and
-/// a piece of it is a copy, so keeping a word never keeps the line that it came from.
+/// It derefs to `str`. Up to 23 bytes are stored inline. Longer text is shared by its clones, but
+/// a small piece of it is a copy, so keeping a word never keeps the line that it came from.
 ///
 /// Unlike `str`'s, its `split` and kin own their text, so a closure can return them:
 ///
@@ -28,20 +31,20 @@ use crate::codec;
 /// ```
 ///
 /// To get borrowed pieces, go through [`as_str`](Self::as_str).
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Text(SmolStr);
+#[derive(Clone)]
+pub struct Text(Repr);
 
 impl Text {
     /// The text as a plain `str`.
     #[inline]
     pub fn as_str(&self) -> &str {
-        &self.0
+        self.0.as_str()
     }
 
     /// The bytes in `range`. Panics where indexing a `str` would.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, range: Range<usize>) -> Self {
-        self.as_str()[range].into()
+        Self(self.0.slice(range))
     }
 }
 
@@ -57,7 +60,7 @@ impl Deref for Text {
 impl From<&str> for Text {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(SmolStr::new(text))
+        Self(Repr::new(text))
     }
 }
 
@@ -91,17 +94,42 @@ impl Borrow<str> for Text {
     }
 }
 
+impl Default for Text {
+    fn default() -> Self {
+        "".into()
+    }
+}
+
 impl Hash for Text {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
+        if typeid::of::<H>() == typeid::of::<KeyHasher>() && self.0.is_inline() {
+            return self.0.words().into_iter().for_each(|word| state.write_u64(word));
+        }
         self.as_str().hash(state);
     }
 }
 
+impl PartialEq for Text {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let ([a, b, c], [x, y, z]) = (self.0.words(), other.0.words());
+        (a ^ x) | (b ^ y) | (c ^ z) == 0 || (!self.0.is_inline() && self.as_str() == other.as_str())
+    }
+}
+
+impl Eq for Text {}
+
 impl Ord for Text {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.as_str().cmp(other)
+        if !(self.0.is_inline() && other.0.is_inline()) {
+            return self.as_str().cmp(other);
+        }
+        // The length is the last byte, so it decides just when one text is the other plus NULs.
+        let ([a, b, c], [x, y, z]) =
+            (self.0.words().map(u64::to_be), other.0.words().map(u64::to_be));
+        if a != x { a.cmp(&x) } else { (b, c).cmp(&(y, z)) }
     }
 }
 
@@ -146,9 +174,7 @@ impl Serialize for Text {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if codec::is_sizer::<S>() {
-            const COUNTS_AND_HEADER: usize = 32;
-            let heap = if self.0.is_heap_allocated() { self.len() + COUNTS_AND_HEADER } else { 0 };
-            return codec::report_footprint(serializer, size_of::<Self>() + heap);
+            return codec::report_footprint(serializer, size_of::<Self>() + self.0.heap_bytes());
         }
         serializer.serialize_str(self)
     }

@@ -56,58 +56,64 @@ impl Text {
 pub trait Separator {
     /// The first separator in `text` at or after byte `from`.
     #[doc(hidden)]
-    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>>;
+    fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>>;
 }
 
 impl Separator for &str {
-    #[inline]
-    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
-        let found = match self.as_bytes() {
-            &[byte] => find_byte(byte, text.as_bytes().get(from..)?),
-            _ => text.get(from..)?.find(*self),
+    #[inline(always)]
+    fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>> {
+        let at = match self.as_bytes() {
+            &[byte] => find_byte(byte, text, from)?,
+            _ => from + text.get(from..)?.find(*self)?,
         };
-        found.map(|at| from + at..from + at + self.len())
+        Some(at..at + self.len())
     }
 }
 
 impl Separator for String {
-    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+    fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>> {
         self.as_str().find_in(text, from)
     }
 }
 
 impl Separator for char {
-    #[inline]
-    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+    #[inline(always)]
+    fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>> {
+        if self.is_ascii() {
+            return find_byte(*self as u8, text, from).map(|at| at..at + 1);
+        }
         (&*self.encode_utf8(&mut [0; 4])).find_in(text, from)
     }
 }
 
 impl<const N: usize> Separator for [char; N] {
     #[inline]
-    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+    fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>> {
         (|c| self.contains(&c)).find_in(text, from)
     }
 }
 
 impl<F: FnMut(char) -> bool> Separator for F {
     #[inline]
-    fn find_in(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+    fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>> {
         let (at, found) = text.get(from..)?.char_indices().find(|&(_, c)| self(c))?;
         Some(from + at..from + at + found.len_utf8())
     }
 }
 
-/// Most pieces are short, and one look at a word of memory beats the call to `memchr`.
-#[inline]
-fn find_byte(byte: u8, bytes: &[u8]) -> Option<usize> {
+/// Most pieces are short, and one look at two words of memory beats the call to `memchr`.
+#[inline(always)]
+fn find_byte(byte: u8, text: &Text, from: usize) -> Option<usize> {
     const ONES: u128 = u128::MAX / 0xff;
-    let Some(first) = bytes.first_chunk() else { return bytes.iter().position(|&b| b == byte) };
-    let zero_at_match = u128::from_le_bytes(*first) ^ (ONES * u128::from(byte));
-    match zero_at_match.wrapping_sub(ONES) & !zero_at_match & (ONES << 7) {
-        0 => memchr::memchr(byte, bytes),
-        matches => Some(matches.trailing_zeros() as usize / 8),
+    if let Some(&first) = text.0.window(from).and_then(|window| window.first_chunk()) {
+        let zero_at_match = u128::from_le_bytes(first) ^ (ONES * u128::from(byte));
+        let matches = zero_at_match.wrapping_sub(ONES) & !zero_at_match & (ONES << 7);
+        let at = from + matches.trailing_zeros() as usize / 8;
+        if at >= text.len() || matches != 0 {
+            return (at < text.len()).then_some(at);
+        }
     }
+    Some(from + memchr::memchr(byte, text.as_bytes().get(from..)?)?)
 }
 
 /// The iterator of [`Text::split`].
@@ -121,12 +127,13 @@ pub struct Split<S> {
 }
 
 impl<S: Separator> Split<S> {
-    #[inline]
+    #[inline(always)]
     fn next_range(&mut self) -> Option<Range<usize>> {
         self.left = self.left.checked_sub(1)?;
-        let (text, start) = (self.text.as_str(), self.piece_start);
-        let found = (self.left > 0).then(|| self.separator.find_in(text, self.search_start));
-        let Some(found) = found.flatten() else {
+        let (text, start) = (&self.text, self.piece_start);
+        let found =
+            if self.left > 0 { self.separator.find_in(text, self.search_start) } else { None };
+        let Some(found) = found else {
             self.left = 0;
             return Some(start..text.len());
         };
@@ -142,9 +149,10 @@ impl<S: Separator> Split<S> {
 impl<S: Separator> Iterator for Split<S> {
     type Item = Text;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Text> {
-        self.next_range().map(|range| self.text.slice(range))
+        let range = self.next_range()?;
+        Some(self.text.slice(range))
     }
 
     #[inline]

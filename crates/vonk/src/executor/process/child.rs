@@ -22,7 +22,7 @@ use crate::storage::{Scratch, Store};
 use crate::{Captured, Result};
 
 /// How long a cancelled task may keep an executor's only core before the process gives up.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_secs(1);
 
 /// Serves the driver on standard input until it goes away. Each task runs inside `around_task`.
 ///

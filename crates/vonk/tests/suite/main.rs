@@ -1,0 +1,15 @@
+//! The engine, through its public API. It is one binary, because linking is most of a test's cost.
+
+mod caching;
+mod errors;
+mod jobs;
+mod limits;
+mod operators;
+mod output;
+mod recovery;
+mod scopes;
+mod shipping;
+mod strategies;
+mod support;
+mod text;
+mod text_input;
