@@ -9,7 +9,7 @@
 //! let lines = sc.parallelize([Text::from("to be or not to be")]);
 //! let counts = lines.flat_map(|line| line.split(" ")).map(|word| (word, 1)).reduce_by_key(|a, b| a + b);
 //! assert_eq!(counts.collect_as_map()?["be"], 2);
-//! # vonk::Result::Ok(())
+//! # Ok::<(), vonk::Error>(())
 //! ```
 //!
 //! Every operation opens a [scope](Context::with_scope), and every scope is measured.

@@ -17,7 +17,7 @@ use crate::{Data, Result, codec};
 /// let (low, high) = (2, 4);
 /// let between = sc.range(0..9).filter(vonk::capture!([low, high], move |n| (*low..*high).contains(n)));
 /// assert_eq!(between.collect()?, [2, 3]);
-/// # vonk::Result::Ok(())
+/// # Ok::<(), vonk::Error>(())
 /// ```
 #[macro_export]
 macro_rules! capture {
@@ -86,7 +86,7 @@ impl<T: Data + fmt::Debug> fmt::Debug for Captured<T> {
 /// let started = vonk::PerExecutor::new(std::time::Instant::now);
 /// let ages = sc.range(0..4).map(move |_| started.elapsed());
 /// assert_eq!(ages.count()?, 4);
-/// # vonk::Result::Ok(())
+/// # Ok::<(), vonk::Error>(())
 /// ```
 pub struct PerExecutor<T: Send + Sync + 'static>(Handle<Lazy<T>>);
 

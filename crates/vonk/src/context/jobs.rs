@@ -88,7 +88,7 @@ impl Context {
     /// sc.set_job_group("nightly", "count the visits");
     /// sc.range(0..9).count()?;
     /// assert_eq!(sc.status_tracker().job_ids_for_group(Some("nightly")), [0]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn set_job_group(&self, group: &str, description: &str) {
         self.set_local_property(JOB_GROUP, Some(group));

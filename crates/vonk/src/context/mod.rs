@@ -70,7 +70,7 @@ impl Context {
     /// ```
     /// let sc = vonk::Context::new(vonk::Conf::new().master("local[2]"))?;
     /// assert_eq!(sc.default_parallelism(), 2);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn new(conf: Conf) -> Result<Self> {
         Self::start(conf, None)
@@ -149,7 +149,7 @@ impl Context {
     /// });
     /// sc.range(0..9).count()?;
     /// assert_eq!(ended.try_recv(), Ok(0));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn add_listener(&self, listener: impl Listener + 'static) {
         self.0.driver.add_listener(Box::new(listener));
@@ -171,8 +171,10 @@ impl Context {
         self.0.stop();
     }
 
-    pub(crate) fn scratch(&self) -> Result<Arc<Scratch>> {
-        self.0.scratch.lock().clone().ok_or(Error::Stopped)
+    /// The private folder that goes when the context stops.
+    #[doc(hidden)]
+    pub fn scratch_folder(&self) -> Result<std::path::PathBuf> {
+        self.0.scratch.lock().as_ref().ok_or(Error::Stopped)?.path()
     }
 }
 

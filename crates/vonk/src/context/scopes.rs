@@ -30,6 +30,11 @@ struct Nesting {
 }
 
 impl LocalProperties {
+    /// The innermost scope that was open.
+    pub fn scope(&self) -> Option<&Arc<Scope>> {
+        self.nesting.scope.as_ref()
+    }
+
     /// The values, with the scope in the two properties that Spark keeps it in.
     pub(super) fn for_job(self) -> Properties {
         let Self { mut values, nesting } = self;
@@ -90,7 +95,7 @@ impl Context {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let even = sc.with_scope("clean", || sc.range(0..9).filter(|n| n % 2 == 0));
     /// assert_eq!(even.scope().parent.as_ref().map(|scope| &*scope.name), Some("clean"));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn with_scope<R>(&self, name: impl Into<Cow<'static, str>>, body: impl FnOnce() -> R) -> R {
@@ -108,7 +113,7 @@ impl Context {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let even = sc.with_scope_options("evens", Default::default(), || sc.range(0..9).map(|n| n * 2));
     /// assert_eq!(even.scope().name, "evens");
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn with_scope_options<R>(
@@ -158,7 +163,7 @@ impl Context {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// sc.set_local_property("team", Some("search"));
     /// assert_eq!(sc.local_property("team").as_deref(), Some("search"));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn set_local_property(&self, key: &str, value: Option<&str>) {
         with_local(self.0.id, |local| match value {
@@ -187,7 +192,7 @@ impl Context {
     ///     sc.range(0..9)
     /// });
     /// assert!(numbers.join().is_ok_and(|numbers| numbers.scope().parent.is_some()));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn set_local_properties(&self, properties: LocalProperties) {
         with_local(self.0.id, |local| *local = properties);

@@ -35,7 +35,7 @@ pub type Broadcast<T> = Captured<T>;
 /// let seen = longest.clone();
 /// sc.parallelize([3, 8, 5]).for_each(move |length| seen.add(length))?;
 /// assert_eq!(longest.value().0, 8);
-/// # vonk::Result::Ok(())
+/// # Ok::<(), vonk::Error>(())
 /// ```
 pub trait Accumulate: Data + Default {
     /// What is added to it.
@@ -163,7 +163,7 @@ impl Context {
     /// let names = sc.broadcast(vec!["zero".to_string(), "one".to_string()]);
     /// let spelled = sc.parallelize([1, 0]).map(move |n: usize| names[n].clone());
     /// assert_eq!(spelled.collect()?, ["one", "zero"]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn broadcast<T: Data>(&self, value: T) -> Broadcast<T> {
         Captured::new(value)
@@ -177,7 +177,7 @@ impl Context {
     /// let seen = total.clone();
     /// sc.range(1..5).for_each(move |n| seen.add(n))?;
     /// assert_eq!(total.value(), 10);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn accumulator<T: Accumulate>(&self, initial: T) -> Accumulator<T> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);

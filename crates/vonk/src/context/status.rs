@@ -19,7 +19,7 @@ const HISTORY: usize = 1000;
 /// let status = sc.status_tracker();
 /// assert_eq!(status.job_info(0).map(|job| job.status), Some(vonk::JobStatus::Succeeded));
 /// assert_eq!(status.stage_info(0).map(|stage| stage.completed_tasks), Some(3));
-/// # vonk::Result::Ok(())
+/// # Ok::<(), vonk::Error>(())
 /// ```
 #[derive(Clone, Default)]
 pub struct StatusTracker(Arc<Mutex<Status>>);

@@ -158,7 +158,7 @@ pub(crate) fn with_update<T: Data + Default, F: FnOnce(&mut T)>(
 /// # let sc = vonk::Context::new(vonk::Conf::new())?;
 /// let partitions = sc.range_in(0..2, 2).map(|_| vonk::TaskContext::get().map(|task| task.partition_id()));
 /// assert_eq!(partitions.collect()?, [Some(0), Some(1)]);
-/// # vonk::Result::Ok(())
+/// # Ok::<(), vonk::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct TaskContext(pub(super) Rc<Task>);

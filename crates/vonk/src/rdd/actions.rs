@@ -66,7 +66,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(0..6, 3).run_job([2, 0], |rows| rows.sum::<i32>())?, [9, 1]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn run_job<R: Data>(
@@ -106,7 +106,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..9).count()?, 9);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn count(&self) -> Result<u64> {
@@ -119,7 +119,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert!(sc.range(0..9).filter(|&n| n > 9).is_empty()?);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn is_empty(&self) -> Result<bool> {
@@ -132,7 +132,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// sc.range(0..3).for_each(|n| println!("{n}"))?;
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn for_each(&self, f: impl Fn(T) + Portable) -> Result<()> {
@@ -145,7 +145,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// sc.range(0..3).for_each_partition(|rows| println!("{} rows", rows.count()))?;
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn for_each_partition(&self, f: impl Fn(Rows<T>) + Portable) -> Result<()> {
@@ -162,7 +162,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// use std::io::Write;
     /// sc.range(0..3).try_for_each_partition(|mut rows| rows.try_for_each(|n| writeln!(std::io::sink(), "{n}")))?;
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn try_for_each_partition<E: Into<BoxError>>(
@@ -181,7 +181,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..3).collect()?, [0, 1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn collect(&self) -> Result<Vec<T>> {
@@ -197,7 +197,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..u64::MAX).take(3)?, [0, 1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn take(&self, count: usize) -> Result<Vec<T>> {
@@ -220,7 +220,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(5..9).first()?, 5);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn first(&self) -> Result<T> {
@@ -235,7 +235,7 @@ impl<T: Data> Rdd<T> {
     /// for row in sc.range(0..3).to_local_iterator() {
     ///     println!("{}", row?);
     /// }
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn to_local_iterator(&self) -> LocalIterator<T> {

@@ -89,14 +89,11 @@ impl<T: Data> Rdd<T> {
     /// let squares = sc.range(0..4).map(|n| n * n).checkpoint()?;
     /// assert_eq!(squares.sum()?, 14);
     /// assert!(squares.is_checkpointed());
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn checkpoint(&self) -> Result<Self> {
-        let unset =
-            || Error::invalid("checkpoint needs a folder: set the context's checkpoint dir first");
-        let folder = self.context().checkpoint_dir().ok_or_else(unset)?;
-        Ok(self.checkpoint_at(Some(folder.join(format!("rdd-{}", self.id()))), CallSite::caller()))
+        self.checkpoint_from(CallSite::caller(), false)
     }
 
     /// Like [`checkpoint`](Self::checkpoint), in scratch files that go when the RDD does.
@@ -106,7 +103,7 @@ impl<T: Data> Rdd<T> {
     /// let squares = sc.range(0..4).map(|n| n * n).local_checkpoint();
     /// assert_eq!(squares.sum()?, 14);
     /// assert!(!squares.to_debug_string()?.contains("range"));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn local_checkpoint(&self) -> Self {
@@ -114,7 +111,20 @@ impl<T: Data> Rdd<T> {
     }
 
     #[doc(hidden)]
-    pub fn checkpoint_at(&self, folder: Option<PathBuf>, call_site: CallSite) -> Self {
+    pub fn checkpoint_from(&self, call_site: CallSite, is_local: bool) -> Result<Self> {
+        let folder = self.context().checkpoint_dir().filter(|_| !is_local);
+        if folder.is_none() && !is_local {
+            return Err(Error::invalid(
+                "checkpoint needs a folder: set the context's checkpoint dir first",
+            ));
+        }
+        Ok(self.checkpoint_at(
+            folder.map(|folder| folder.join(format!("rdd-{}", self.id()))),
+            call_site,
+        ))
+    }
+
+    fn checkpoint_at(&self, folder: Option<PathBuf>, call_site: CallSite) -> Self {
         let mut checkpoints = self.context().0.checkpoints.lock();
         if !checkpoints.done.contains_key(&self.id()) {
             let write = |node, folder: Option<&Path>| Self::of(node).write_checkpoint(folder);
@@ -131,7 +141,7 @@ impl<T: Data> Rdd<T> {
                 sc.objects("ReliableCheckpointRDD", folder.into(), ())
             }
             None => {
-                let scratch = sc.scratch()?.path()?;
+                let scratch = sc.scratch_folder()?;
                 let owner = tempfile::tempdir_in(&scratch).doing("create a folder in", &scratch)?;
                 let folder = owner.path().join("checkpoint");
                 self.save_as_object_file(&folder)?;

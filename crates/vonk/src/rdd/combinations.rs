@@ -20,7 +20,7 @@ impl Context {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.union(&[sc.range(0..2), sc.range(0..1), sc.range(5..6)]).collect()?, [0, 1, 0, 5]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn union<T: 'static>(&self, rdds: &[Rdd<T>]) -> Rdd<T> {
@@ -46,7 +46,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..2).union(&sc.range(1..3)).collect()?, [0, 1, 1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn union(&self, other: &Self) -> Self {
@@ -58,7 +58,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(0..4, 4).coalesce(2).glom().collect()?, [[0, 1], [2, 3]]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn coalesce(&self, partitions: usize) -> Self {
@@ -72,7 +72,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let pairs = sc.range_in(0..2, 1).cartesian(&sc.range_in(5..7, 1));
     /// assert_eq!(pairs.collect()?, [(0, 5), (0, 6), (1, 5), (1, 6)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn cartesian<U: Data>(&self, other: &Rdd<U>) -> Rdd<(T, U)>
@@ -98,7 +98,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..2).zip(&sc.range(5..7)).collect()?, [(0, 5), (1, 6)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn zip<U: 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
@@ -123,7 +123,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (a, b) = (sc.range_in(0..2, 2), sc.range_in(5..7, 2));
     /// assert_eq!(a.zip_partitions(&b, |a, b| a.chain(b)).collect()?, [0, 5, 1, 6]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_partitions<U: 'static, I>(
@@ -148,7 +148,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize(['a', 'b']).zip_with_index().collect()?, [('a', 0), ('b', 1)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_with_index(&self) -> Rdd<(T, u64)> {
@@ -180,7 +180,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let ids = sc.range_in(0..4, 2).zip_with_unique_id().values();
     /// assert_eq!(ids.collect()?, [0, 2, 1, 3]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn zip_with_unique_id(&self) -> Rdd<(T, u64)> {

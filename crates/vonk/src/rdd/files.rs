@@ -26,7 +26,7 @@ impl Context {
     /// # let path = folder.path().join("poem.txt");
     /// std::fs::write(&path, "one\r\ntwo").unwrap();
     /// assert_eq!(sc.text_file(&path).collect()?, ["one", "two"]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn text_file(&self, input: impl Into<Input>) -> Rdd<Text> {
@@ -46,7 +46,7 @@ impl Context {
     /// std::fs::write(folder.path().join("poem.txt"), "one\ntwo").unwrap();
     /// let (uri, text) = sc.whole_text_files(folder.path()).first()?;
     /// assert!(uri.ends_with("/poem.txt") && text == "one\ntwo");
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn whole_text_files(&self, input: impl Into<Input>) -> Rdd<(Text, Text)> {
@@ -63,7 +63,7 @@ impl Context {
     /// # let folder = tempfile::tempdir().unwrap();
     /// std::fs::write(folder.path().join("image"), [1, 2, 3]).unwrap();
     /// assert_eq!(sc.binary_files(folder.path()).values().first()?, [1, 2, 3][..]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn binary_files(&self, input: impl Into<Input>) -> Rdd<(Text, Bytes)> {
@@ -80,7 +80,7 @@ impl Context {
     /// # let folder = tempfile::tempdir().unwrap();
     /// std::fs::write(folder.path().join("pairs"), "aabbcc").unwrap();
     /// assert_eq!(sc.binary_records(folder.path(), 2).collect()?, ["aa", "bb", "cc"]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn binary_records(&self, input: impl Into<Input>, length: usize) -> Rdd<Bytes> {
@@ -206,7 +206,7 @@ impl<T: 'static> Rdd<T> {
     /// # let path = folder.path().join("digits");
     /// sc.range(0..3).save_as_text_file(&path)?;
     /// assert_eq!(sc.text_file(&path).collect()?, ["0", "1", "2"]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn save_as_text_file(&self, output: impl Into<Output>) -> Result<()>
@@ -231,7 +231,7 @@ impl<T: 'static> Rdd<T> {
     /// # let path = folder.path().join("points");
     /// sc.parallelize([(1, 0.5)]).save_as_object_file(&path)?;
     /// assert_eq!(sc.object_file::<(i32, f64)>(&path).collect()?, [(1, 0.5)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn save_as_object_file(&self, output: impl Into<Output>) -> Result<()>

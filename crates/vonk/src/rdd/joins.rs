@@ -81,7 +81,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (orders, names) = (sc.parallelize([(1, 9.5), (2, 3.0)]), sc.parallelize([(1, 'a')]));
     /// assert_eq!(orders.join(&names).collect()?, [(1, (9.5, 'a'))]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, W))> {
@@ -96,7 +96,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (orders, names) = (sc.parallelize([(2, 3.0)]), sc.parallelize([(1, 'a')]));
     /// assert_eq!(orders.left_outer_join(&names).collect()?, [(2, (3.0, None))]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn left_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (V, Option<W>))> {
@@ -110,7 +110,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (orders, names) = (sc.parallelize([(2, 3.0)]), sc.parallelize([(1, 'a')]));
     /// assert_eq!(orders.right_outer_join(&names).collect()?, [(1, (None, 'a'))]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn right_outer_join<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Option<V>, W))> {
@@ -125,7 +125,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// let (orders, names) = (sc.parallelize([(2, 3.0)]), sc.parallelize([(1, 'a')]));
     /// let joined = orders.full_outer_join(&names).sort_by_key();
     /// assert_eq!(joined.collect()?, [(1, (None, Some('a'))), (2, (Some(3.0), None))]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn full_outer_join<W: Data>(
@@ -143,7 +143,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// let (orders, names) = (sc.parallelize([(1, 9.5), (1, 3.0)]), sc.parallelize([(1, 'a')]));
     /// let sizes = orders.cogroup(&names).map_values(|(orders, names)| (orders.len(), names.len()));
     /// assert_eq!(sizes.collect()?, [(1, (2, 1))]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn cogroup<W: Data>(&self, other: &Rdd<(K, W)>) -> Rdd<(K, (Group<V>, Group<W>))> {
@@ -157,13 +157,13 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (orders, banned) = (sc.parallelize([(1, 9.5), (2, 3.0)]), sc.parallelize([(1, 'x')]));
     /// assert_eq!(orders.subtract_by_key(&banned).collect()?, [(2, 3.0)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn subtract_by_key<W: Data>(&self, other: &Rdd<(K, W)>) -> Self {
         let _scope = self.operation("subtract_by_key");
         let partitioner = self.common_partitioner(other);
-        let keys = self.beside(other).map_values(drop).distinct_keys_by(&partitioner);
+        let keys = self.beside(other).map_values(drop).distinct_keys_with::<Native>(&partitioner);
         let joined = self.join_with::<Native, ()>(
             &keys,
             &partitioner,
@@ -182,7 +182,7 @@ impl<T: Key> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([1, 1, 2]).subtract(&sc.parallelize([2, 3])).collect()?, [1, 1]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn subtract(&self, other: &Self) -> Self {
@@ -195,14 +195,16 @@ impl<T: Key> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([1, 2, 2]).intersection(&sc.parallelize([2, 3])).collect()?, [2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn intersection(&self, other: &Self) -> Self {
         let _scope = self.operation("intersection");
         let (left, right) = (self.map(|row| (row, ())), self.beside(other).map(|row| (row, ())));
         let partitioner = left.common_partitioner(&right);
-        left.distinct_keys_by(&partitioner).join(&right.distinct_keys_by(&partitioner)).keys()
+        left.distinct_keys_with::<Native>(&partitioner)
+            .join(&right.distinct_keys_with::<Native>(&partitioner))
+            .keys()
     }
 }
 

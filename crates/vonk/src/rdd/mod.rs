@@ -67,7 +67,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(0..9, 3).num_partitions()?, 3);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn num_partitions(&self) -> Result<usize> {
         Ok(self.node.shape()?.partitions)
@@ -83,7 +83,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..9).set_name("digits").name().as_deref(), Some("digits"));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn set_name(&self, name: impl Into<String>) -> Self {
         let name = Some(name.into());
@@ -97,7 +97,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let lineage = sc.range_in(0..9, 3).map(|n| n + 1).to_debug_string()?;
     /// assert!(lineage.starts_with("(3) MapPartitionsRDD[1] at map at "));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn to_debug_string(&self) -> Result<String> {
         self.node.shape()?;
@@ -110,7 +110,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let sums = sc.range(0..9).map(|n| (n % 2, n)).with_shuffle_partitions(5).reduce_by_key(|a, b| a + b);
     /// assert_eq!(sums.num_partitions()?, 5);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn with_shuffle_partitions(&self, partitions: usize) -> Self {
         Self { shuffle_partitions: Some(partitions), ..self.clone() }
@@ -122,7 +122,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let squares = sc.range(0..4).map(|n| n * n).cache();
     /// assert_eq!((squares.count()?, squares.sum()?), (4, 14));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn cache(&self) -> Self
     where
@@ -138,7 +138,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let kept = sc.range(0..4).persist(vonk::StorageLevel::MemoryAndDisk);
     /// assert_eq!(kept.storage_level(), Some(vonk::StorageLevel::MemoryAndDisk));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn persist(&self, level: StorageLevel) -> Self
     where
@@ -157,7 +157,7 @@ impl<T: 'static> Rdd<T> {
     /// let kept = sc.range(0..4).cache();
     /// kept.unpersist();
     /// assert_eq!(kept.storage_level(), None);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn unpersist(&self) {
         self.node.unpersist();

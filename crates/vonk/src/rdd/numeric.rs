@@ -81,7 +81,7 @@ impl Rdd<f64> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let stats = sc.parallelize([1.0, 3.0]).stats()?;
     /// assert_eq!((stats.mean, stats.stdev()), (2.0, 1.0));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn stats(&self) -> Result<Stats> {
@@ -96,7 +96,7 @@ impl Rdd<f64> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (edges, counts) = sc.parallelize([0.0, 1.0, 4.0]).histogram(2)?;
     /// assert_eq!((edges, counts), (vec![0.0, 2.0, 4.0], vec![2, 1]));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn histogram(&self, buckets: usize) -> Result<(Vec<f64>, Vec<u64>)> {
@@ -123,7 +123,7 @@ impl Rdd<f64> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([0.0, 1.0, 5.0, 9.0]).histogram_with_edges(&[0.0, 1.0, 5.0])?, [1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn histogram_with_edges(&self, edges: &[f64]) -> Result<Vec<u64>> {
@@ -154,7 +154,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let about = sc.range(0..20_000).map(|n| n % 10_000).count_approx_distinct(0.01)?;
     /// assert!((9_500..10_500).contains(&about));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn count_approx_distinct(&self, relative_error: f64) -> Result<u64>

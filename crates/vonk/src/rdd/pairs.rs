@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Rdd;
 use crate::context::JobOptions;
 use crate::shuffle::Combiner;
-use crate::shuffle::strategy::Native;
+use crate::shuffle::strategy::{Hashing, Native};
 use crate::{Captured, Data, Group, Key, Partitioner, Portable, Result, capture};
 
 impl<K: 'static, V: 'static> Rdd<(K, V)> {
@@ -14,7 +14,7 @@ impl<K: 'static, V: 'static> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([(1, 'a'), (2, 'b')]).keys().collect()?, [1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn keys(&self) -> Rdd<K> {
@@ -27,7 +27,7 @@ impl<K: 'static, V: 'static> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([(1, 'a'), (2, 'b')]).values().collect()?, ['a', 'b']);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn values(&self) -> Rdd<V> {
@@ -40,7 +40,7 @@ impl<K: 'static, V: 'static> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([('a', 1)]).map_values(|n| n * 10).collect()?, [('a', 10)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn map_values<U: 'static>(&self, f: impl Fn(V) -> U + Portable) -> Rdd<(K, U)> {
@@ -54,7 +54,7 @@ impl<K: 'static, V: 'static> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([('a', 2)]).flat_map_values(|n| 0..n).collect()?, [('a', 0), ('a', 1)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn flat_map_values<I>(&self, f: impl Fn(V) -> I + Portable) -> Rdd<(K, I::Item)>
@@ -104,7 +104,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// let scores = sc.parallelize([('a', 1), ('a', 4)]);
     /// let totals = scores.combine_by_key(|n| (n, 1), |(sum, count), n| (sum + n, count + 1), |a, b| (a.0 + b.0, a.1 + b.1));
     /// assert_eq!(totals.collect()?, [('a', (5, 2))]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn combine_by_key<C: Data>(
@@ -123,7 +123,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let sums = sc.parallelize([('a', 1), ('a', 4)]).reduce_by_key(|a, b| a + b);
     /// assert_eq!(sums.collect()?, [('a', 5)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn reduce_by_key(&self, f: impl Fn(V, V) -> V + Portable) -> Self {
@@ -139,7 +139,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// let letters = sc.parallelize([(1, 'a'), (1, 'b')]);
     /// let words = letters.aggregate_by_key(String::new(), |word, c| format!("{word}{c}"), |a, b| a + &b);
     /// assert_eq!(words.collect()?, [(1, "ab".to_string())]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn aggregate_by_key<C: Data>(
@@ -159,7 +159,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let products = sc.parallelize([('a', 2), ('a', 4)]).fold_by_key(1, |a, b| a * b);
     /// assert_eq!(products.collect()?, [('a', 8)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn fold_by_key(&self, zero: V, f: impl Fn(V, V) -> V + Portable) -> Self {
@@ -174,7 +174,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let groups = sc.parallelize([('a', 1), ('a', 4)]).group_by_key();
     /// assert_eq!(groups.map_values(vonk::Group::into_vec).collect()?, [('a', vec![1, 4])]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by_key(&self) -> Rdd<(K, Group<V>)> {
@@ -187,7 +187,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([('a', 1), ('a', 4)]).count_by_key()?[&'a'], 2);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn count_by_key(&self) -> Result<HashMap<K, u64>> {
@@ -200,7 +200,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([('a', 1), ('a', 4)]).collect_as_map()?[&'a'], 4);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn collect_as_map(&self) -> Result<HashMap<K, V>> {
@@ -213,7 +213,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([('a', 1), ('b', 2), ('a', 4)]).lookup(&'a')?, [1, 4]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn lookup(&self, key: &K) -> Result<Vec<V>> {
@@ -234,7 +234,7 @@ impl<T: Data> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let sizes = sc.range(0..5).group_by(|n| n % 2).map_values(|group| group.len());
     /// assert_eq!(sizes.collect_as_map()?, [(0, 3), (1, 2)].into());
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn group_by<K: Key>(&self, key: impl Fn(&T) -> K + Portable) -> Rdd<(K, Group<T>)> {
@@ -249,12 +249,14 @@ impl<T: Key> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([7, 7, 8]).distinct().count()?, 2);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn distinct(&self) -> Self {
         let _scope = self.operation("distinct");
-        self.map(|row| (row, ())).distinct_keys_by(&Partitioner::hash(self.reducers())).keys()
+        self.map(|row| (row, ()))
+            .distinct_keys_with::<Native>(&Partitioner::hash(self.reducers()))
+            .keys()
     }
 
     /// How often each row occurs, on the driver.
@@ -262,7 +264,7 @@ impl<T: Key> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([7, 7, 8]).count_by_value()?, [(7, 2), (8, 1)].into());
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn count_by_value(&self) -> Result<HashMap<T, u64>> {
@@ -271,8 +273,9 @@ impl<T: Key> Rdd<T> {
     }
 }
 
-impl<K: Key> Rdd<(K, ())> {
-    pub(super) fn distinct_keys_by(&self, partitioner: &Partitioner<K>) -> Self {
-        self.combine_with::<Native, ()>(partitioner, Closures(|()| (), |(), ()| (), |(), ()| ()))
+impl<K: Data> Rdd<(K, ())> {
+    #[doc(hidden)]
+    pub fn distinct_keys_with<S: Hashing<K>>(&self, partitioner: &Partitioner<K>) -> Self {
+        self.combine_with::<S, ()>(partitioner, Closures(|()| (), |(), ()| (), |(), ()| ()))
     }
 }

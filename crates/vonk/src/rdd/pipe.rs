@@ -28,7 +28,7 @@ impl<T: Display + 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize(['a', 'b']).pipe(["tr", "a-z", "A-Z"]).collect()?, ["A", "B"]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn pipe(&self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> Rdd<Text> {

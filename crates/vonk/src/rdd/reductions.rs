@@ -23,7 +23,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let (sum, count) = sc.range(1..5).aggregate((0, 0), |(sum, count), n| (sum + n, count + 1), |a, b| (a.0 + b.0, a.1 + b.1))?;
     /// assert_eq!((sum, count), (10, 4));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn aggregate<A: Data>(
@@ -44,7 +44,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(1..101, 20).tree_aggregate(0, |a, n| a + n, |a, b| a + b, 2)?, 5050);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn tree_aggregate<A: Data>(
@@ -67,7 +67,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(1..5).reduce(|a, b| a * b)?, 24);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn reduce(&self, f: impl Fn(T, T) -> T + Portable) -> Result<T> {
@@ -86,7 +86,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(1..101, 20).tree_reduce(|a, b| a + b, 2)?, 5050);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn tree_reduce(&self, f: impl Fn(T, T) -> T + Portable, depth: u32) -> Result<T> {
@@ -126,7 +126,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(1..5).fold(1, |a, b| a * b)?, 24);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn fold(&self, zero: T, f: impl Fn(T, T) -> T + Portable) -> Result<T> {
@@ -139,7 +139,7 @@ impl<T: Data> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([0.5, 2.0]).sum()?, 2.5);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn sum(&self) -> Result<T>
@@ -158,7 +158,7 @@ impl<T: Data + Ord> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([3, 1, 2]).min()?, 1);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn min(&self) -> Result<T> {
@@ -171,7 +171,7 @@ impl<T: Data + Ord> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([3, 1, 2]).max()?, 3);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn max(&self) -> Result<T> {
@@ -184,7 +184,7 @@ impl<T: Data + Ord> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([3, 1, 2]).take_ordered(2)?, [1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn take_ordered(&self, count: usize) -> Result<Vec<T>> {
@@ -198,7 +198,7 @@ impl<T: Data + Ord> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([3, 1, 2]).top(2)?, [3, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn top(&self, count: usize) -> Result<Vec<T>> {

@@ -40,7 +40,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert!((50..150).contains(&sc.range(0..1000).sample(0.1, 7).count()?));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn sample(&self, fraction: f64, seed: u64) -> Self {
@@ -58,7 +58,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert!((1800..2200).contains(&sc.range(0..1000).sample_with_replacement(2.0, 7).count()?));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn sample_with_replacement(&self, times: f64, seed: u64) -> Self
@@ -85,7 +85,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let parts = sc.range(0..100).random_split(&[3.0, 1.0], 7);
     /// assert_eq!(parts[0].count()? + parts[1].count()?, 100);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn random_split(&self, weights: &[f64], seed: u64) -> Vec<Self> {
@@ -112,7 +112,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..1000).take_sample(false, 5, 7)?.len(), 5);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn take_sample(&self, with_replacement: bool, count: usize, seed: u64) -> Result<Vec<T>>
@@ -165,7 +165,7 @@ impl<K: Key, V: 'static> Rdd<(K, V)> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let sampled = sc.parallelize([('a', 1), ('b', 2)]).sample_by_key([('a', 1.0), ('b', 0.0)].into(), 7);
     /// assert_eq!(sampled.collect()?, [('a', 1)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn sample_by_key(&self, fractions: HashMap<K, f64>, seed: u64) -> Self {

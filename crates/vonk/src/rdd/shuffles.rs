@@ -45,7 +45,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let sizes = sc.range_in(0..9, 1).repartition(3).map_partitions(|rows| [rows.count()]);
     /// assert_eq!(sizes.collect()?, [3, 3, 3]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn repartition(&self, partitions: usize) -> Self
@@ -123,7 +123,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     /// let by_parity = vonk::Partitioner::custom(2, |n: &usize| n % 2);
     /// let placed = sc.range(0..4).key_by(|&n| n).partition_by(&by_parity);
     /// assert_eq!(placed.keys().glom().collect()?, [[0, 2], [1, 3]]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn partition_by(&self, partitioner: &Partitioner<K>) -> Self {

@@ -21,7 +21,7 @@ impl<T: Data> Rdd<T> {
     /// use std::cmp::Reverse;
     /// let sorted = sc.parallelize([0.5, 2.0, 1.5]).sort_by(|&x| Reverse(vonk::OrderedFloat(x)));
     /// assert_eq!(sorted.collect()?, [2.0, 1.5, 0.5]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by<K: Data + Ord>(&self, key: impl Fn(&T) -> K + Portable) -> Self {
@@ -75,7 +75,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([(2, 'a'), (1, 'b')]).sort_by_key().collect()?, [(1, 'b'), (2, 'a')]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn sort_by_key(&self) -> Self {
@@ -90,7 +90,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// let by_parity = vonk::Partitioner::custom(2, |n: &usize| n % 2);
     /// let placed = sc.parallelize([3, 2, 1, 0]).key_by(|&n| n).repartition_and_sort_within_partitions(&by_parity);
     /// assert_eq!(placed.keys().glom().collect()?, [[0, 2], [1, 3]]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn repartition_and_sort_within_partitions(&self, partitioner: &Partitioner<K>) -> Self {
@@ -106,7 +106,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     /// let pairs = sc.range(0..100).key_by(|&n| n);
     /// let halves = pairs.range_partitioner(2)?;
     /// assert_eq!((halves.partition_of(&10)?, halves.partition_of(&90)?), (0, 1));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn range_partitioner(&self, partitions: usize) -> Result<Partitioner<K>> {

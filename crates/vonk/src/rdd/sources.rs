@@ -30,7 +30,7 @@ use crate::{BoxError, Captured, Context, Data, Error, Portable, Result};
 /// }
 ///
 /// assert_eq!(sc.read(Alphabet).count()?, 26);
-/// # vonk::Result::Ok(())
+/// # Ok::<(), vonk::Error>(())
 /// ```
 pub trait Source: Send + Sync + 'static {
     /// All that a task needs in order to read one partition.
@@ -53,7 +53,7 @@ impl Context {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize([1, 2, 3]).collect()?, [1, 2, 3]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn parallelize<T: Data>(&self, rows: impl IntoIterator<Item = T>) -> Rdd<T> {
@@ -65,7 +65,7 @@ impl Context {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.parallelize_in([1, 2, 3], 2).glom().collect()?, [vec![1], vec![2, 3]]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn parallelize_in<T: Data>(
@@ -87,7 +87,7 @@ impl Context {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..101u64).sum()?, 5050);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn range<N: Data>(&self, range: Range<N>) -> Rdd<N>
@@ -102,7 +102,7 @@ impl Context {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(0..3, 2).glom().collect()?, [vec![0], vec![1, 2]]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn range_in<N: Data>(&self, mut range: Range<N>, partitions: usize) -> Rdd<N>
@@ -129,7 +129,7 @@ impl Context {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert!(sc.empty::<u8>().is_empty()?);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn empty<T: 'static>(&self) -> Rdd<T> {

@@ -10,7 +10,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(1..4).map(|n| n * 10).collect()?, [10, 20, 30]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn map<U: 'static>(&self, f: impl Fn(T) -> U + Portable) -> Rdd<U> {
@@ -24,7 +24,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let numbers = sc.parallelize(["7".to_string(), "x".to_string()]).try_map(|text| text.parse::<u8>());
     /// assert!(numbers.collect().unwrap_err().to_string().contains("invalid digit"));
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn try_map<U: 'static, E: Into<BoxError>>(
@@ -40,7 +40,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(1..4).flat_map(|n| 0..n).collect()?, [0, 0, 1, 0, 1, 2]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn flat_map<I>(&self, f: impl Fn(T) -> I + Portable) -> Rdd<I::Item>
@@ -57,7 +57,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let below = sc.parallelize(["2".to_string()]).try_flat_map(|text| text.parse().map(|n: u8| 0..n));
     /// assert_eq!(below.collect()?, [0, 1]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn try_flat_map<I, E: Into<BoxError>>(
@@ -76,7 +76,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..5).filter(|n| n % 2 == 1).collect()?, [1, 3]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Portable) -> Self {
@@ -90,7 +90,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(0..4u8).filter_map(|n| n.checked_sub(2)).collect()?, [0, 1]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn filter_map<U: 'static>(&self, f: impl Fn(T) -> Option<U> + Portable) -> Rdd<U> {
@@ -105,7 +105,7 @@ impl<T: 'static> Rdd<T> {
     /// let lines = sc.parallelize(["7".to_string(), String::new()]);
     /// let numbers = lines.try_filter_map(|line| (!line.is_empty()).then(|| line.parse::<u8>()).transpose());
     /// assert_eq!(numbers.collect()?, [7]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn try_filter_map<U: 'static, E: Into<BoxError>>(
@@ -122,7 +122,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let sums = sc.range_in(0..4, 2).map_partitions(|rows| [rows.sum::<i32>()]);
     /// assert_eq!(sums.collect()?, [1, 5]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn map_partitions<I>(&self, f: impl Fn(Rows<T>) -> I + Portable) -> Rdd<I::Item>
@@ -140,7 +140,7 @@ impl<T: 'static> Rdd<T> {
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let placed = sc.range_in(7..9, 2).map_partitions_with_index(|index, rows| rows.map(move |n| (index, n)));
     /// assert_eq!(placed.collect()?, [(0, 7), (1, 8)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn map_partitions_with_index<I>(
@@ -162,7 +162,7 @@ impl<T: 'static> Rdd<T> {
     /// let sums = sc.parallelize([(1, 2)]).reduce_by_key(|a, b| a + b);
     /// let halves = sums.map_partitions(|rows| rows.map(|(key, sum)| (key, sum / 2))).preserves_partitioning();
     /// assert!(halves.partitioner() == sums.partitioner());
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn preserves_partitioning(self) -> Self {
         let mut lineage = self.context().0.lineage.lock();
@@ -181,7 +181,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range_in(0..4, 2).glom().collect()?, [[0, 1], [2, 3]]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn glom(&self) -> Rdd<Vec<T>> {
@@ -194,7 +194,7 @@ impl<T: 'static> Rdd<T> {
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// assert_eq!(sc.range(4..6).key_by(|n| n % 2).collect()?, [(0, 4), (1, 5)]);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     #[track_caller]
     pub fn key_by<K: 'static>(&self, key: impl Fn(&T) -> K + Portable) -> Rdd<(K, T)> {

@@ -23,7 +23,7 @@ impl<K: 'static> Partitioner<K> {
     ///
     /// ```
     /// assert!(vonk::Partitioner::hash(4).partition_of(&7)? < 4);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn hash(partitions: usize) -> Self
     where
@@ -38,7 +38,7 @@ impl<K: 'static> Partitioner<K> {
     ///
     /// ```
     /// assert_eq!(vonk::Partitioner::range(vec![10, 20]).partition_of(&15)?, 1);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn range(mut bounds: Vec<K>) -> Self
     where
@@ -56,7 +56,7 @@ impl<K: 'static> Partitioner<K> {
     ///
     /// ```
     /// assert_eq!(vonk::Partitioner::custom(2, |n: &usize| n % 2).partition_of(&7)?, 1);
-    /// # vonk::Result::Ok(())
+    /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn custom(partitions: usize, place: impl Fn(&K) -> usize + Portable) -> Self {
         Self::try_custom(partitions, move |key| Ok(place(key)))

@@ -77,7 +77,7 @@ impl Entry {
 
 impl<T: Clone + 'static> Stream<T> {
     /// Clones of the rows that `owner` holds.
-    pub(crate) fn cloned_from<O: 'static>(owner: O, rows_of: fn(&O) -> &Vec<T>) -> Self {
+    pub fn cloned_from<O: 'static>(owner: O, rows_of: fn(&O) -> &Vec<T>) -> Self {
         let mut at = 0;
         Self::new(move |batch, want| {
             let rest = &rows_of(&owner)[at..];

@@ -24,11 +24,14 @@ use crate::{Captured, Result};
 /// How long a cancelled task may keep an executor's only core before the process gives up.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Runs a task. It is given the driver's scratch folder too.
+type AroundTask = fn(&Path, &mut dyn FnMut());
+
 /// Serves the driver on standard input until it goes away. Each task runs inside `around_task`.
 ///
 /// `image` is the executable or library that vonk is linked into. The process must have no other
 /// thread that reads the environment.
-pub fn serve(image: &Path, around_task: fn(&mut dyn FnMut())) -> ! {
+pub fn serve(image: &Path, around_task: AroundTask) -> ! {
     #[allow(unsafe_code)]
     // SAFETY: this is the first thing that an executor does. The only other thread there can be is
     // the test harness's, which is waiting for this one.
@@ -41,7 +44,7 @@ pub fn serve(image: &Path, around_task: fn(&mut dyn FnMut())) -> ! {
     std::process::exit(1)
 }
 
-fn try_serve(image: &Path, around_task: fn(&mut dyn FnMut())) -> io::Result<()> {
+fn try_serve(image: &Path, around_task: AroundTask) -> io::Result<()> {
     // Tasks and their children get an empty standard input in place of the socket.
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
@@ -89,10 +92,11 @@ struct Child {
 }
 
 impl Child {
-    fn work(&self, around_task: fn(&mut dyn FnMut())) {
+    fn work(&self, around_task: AroundTask) {
+        let scratch = self.executor.published_under.as_ref().expect("a process publishes");
         while let Some(task) = self.executor.next_task() {
             let (mut task, mut report) = (Some(task), None);
-            around_task(&mut || report = task.take().map(|task| self.executor.run(task)));
+            around_task(scratch, &mut || report = task.take().map(|task| self.executor.run(task)));
             let _ = io::stdout().flush();
             self.tell(&ToDriver::Ended(Box::new(report.expect("the task has been run"))));
         }

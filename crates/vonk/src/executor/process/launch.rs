@@ -27,7 +27,7 @@ thread_local! {
 /// In the driver it returns at once. In an executor process it serves tasks and never returns.
 pub fn init() {
     if std::env::var_os(EXECUTOR_MARKER).is_some() {
-        super::serve(&std::env::current_exe().unwrap_or_default(), |task| task());
+        super::serve(&std::env::current_exe().unwrap_or_default(), |_, task| task());
     }
     // The test harness runs each test on a thread that has the test's name.
     let thread = std::thread::current();

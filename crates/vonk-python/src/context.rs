@@ -1,0 +1,226 @@
+//! The engine's context, for `SparkContext`.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use vonk::engine::{Host, Launcher, ScopeGuard, Stream};
+use vonk::events::CallSite;
+use vonk::{Accumulator, Bytes, Captured, Conf, Error, JobStatus, LocalProperties, ScopeOptions};
+
+use crate::errors::blocking;
+use crate::functions::Functions;
+use crate::rdd::Rdd;
+use crate::value::Value;
+
+#[pyclass(frozen)]
+pub struct Context {
+    sc: vonk::Context,
+    updates: Accumulator<Vec<Bytes>>,
+}
+
+/// A thread's local properties and scope, as they were at one time.
+#[pyclass(frozen)]
+pub struct Properties(pub LocalProperties);
+
+#[pymethods]
+impl Properties {
+    /// The scope's operation and line.
+    fn __str__(&self) -> String {
+        self.0.scope().map(ToString::to_string).unwrap_or_default()
+    }
+}
+
+#[pyclass(unsendable)]
+pub struct OpenScope(Option<ScopeGuard>);
+
+#[pymethods]
+impl OpenScope {
+    fn close(&mut self) {
+        self.0 = None;
+    }
+}
+
+#[derive(FromPyObject)]
+struct Input(PathBuf, Option<usize>, Option<String>, Option<String>);
+
+impl From<Input> for vonk::Input {
+    fn from(Input(path, partitions, encoding, errors): Input) -> Self {
+        let input = partitions.into_iter().fold(Self::new(path), Self::min_partitions);
+        errors.into_iter().fold(encoding.into_iter().fold(input, Self::encoding), Self::errors)
+    }
+}
+
+fn bytes(bytes: &[u8]) -> Value {
+    Value::Bytes(bytes.into())
+}
+
+#[pymethods]
+impl Context {
+    /// `worker` is the command of a worker, and `image` this library.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        settings: HashMap<String, String>,
+        mut worker: Vec<OsString>,
+        environment: Vec<(OsString, OsString)>,
+        image: PathBuf,
+    ) -> PyResult<Self> {
+        let conf =
+            settings.into_iter().fold(Conf::new(), |conf, (key, value)| conf.set(key, value));
+        let launcher =
+            Launcher { program: worker.remove(0).into(), arguments: worker, environment, image };
+        let check_interrupt =
+            || Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())).map_err(Error::user);
+        let sc = blocking(py, || vonk::Context::hosted(conf, Host { launcher, check_interrupt }))?;
+        Ok(Self { updates: sc.accumulator(Vec::new()), sc })
+    }
+
+    fn stop(&self, py: Python<'_>) {
+        py.detach(|| self.sc.stop());
+    }
+
+    fn application_id(&self) -> &str {
+        self.sc.application_id()
+    }
+
+    fn default_parallelism(&self) -> usize {
+        self.sc.default_parallelism()
+    }
+
+    fn scratch_folder(&self, py: Python<'_>) -> PyResult<OsString> {
+        blocking(py, || self.sc.scratch_folder()).map(PathBuf::into)
+    }
+
+    fn functions(&self, pickle: &[u8]) -> Functions {
+        Functions {
+            pickle: Captured::new(Bytes::copy_from_slice(pickle)),
+            updates: self.updates.clone(),
+        }
+    }
+
+    /// The accumulator updates of the tasks that have come to count since the last call.
+    fn take_updates<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyBytes>> {
+        self.updates.reset().iter().map(|pickle| PyBytes::new(py, pickle)).collect()
+    }
+
+    fn open_scope(&self, name: String, file: String, line: u32, allow_nesting: bool) -> OpenScope {
+        let options = ScopeOptions { allow_nesting, ignore_parent: false };
+        OpenScope(Some(self.sc.open_scope(
+            name.into(),
+            CallSite { file: file.into(), line },
+            options,
+        )))
+    }
+
+    fn properties(&self) -> Properties {
+        Properties(self.sc.local_properties())
+    }
+
+    fn set_properties(&self, properties: &Properties) {
+        self.sc.set_local_properties(properties.0.clone());
+    }
+
+    fn get_property(&self, key: &str) -> Option<String> {
+        self.sc.local_property(key)
+    }
+
+    fn set_property(&self, key: &str, value: Option<&str>) {
+        self.sc.set_local_property(key, value);
+    }
+
+    fn parallelize(&self, slices: Vec<Vec<Value>>) -> Rdd {
+        Rdd(self.sc.collection(slices, |rows| Ok(Stream::cloned_from(rows, Captured::value))))
+    }
+
+    fn union(&self, rdds: Vec<PyRef<'_, Rdd>>) -> Rdd {
+        Rdd(self.sc.union(&rdds.iter().map(|rdd| rdd.0.clone()).collect::<Vec<_>>()))
+    }
+
+    fn text_file(&self, input: Input) -> Rdd {
+        Rdd(self.sc.text_file(input).map(Value::Str))
+    }
+
+    fn whole_text_files(&self, input: Input) -> Rdd {
+        Rdd(self
+            .sc
+            .whole_text_files(input)
+            .map(|(uri, text)| Value::pair(Value::Str(uri), Value::Str(text))))
+    }
+
+    fn binary_files(&self, input: Input) -> Rdd {
+        Rdd(self
+            .sc
+            .binary_files(input)
+            .map(|(uri, contents)| Value::pair(Value::Str(uri), bytes(&contents))))
+    }
+
+    fn binary_records(&self, input: Input, length: usize) -> Rdd {
+        Rdd(self.sc.binary_records(input, length).map(|record| bytes(&record)))
+    }
+
+    fn object_file(&self, input: Input) -> Rdd {
+        Rdd(self.sc.object_file(input))
+    }
+
+    fn set_checkpoint_dir(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        blocking(py, || self.sc.set_checkpoint_dir(path))
+    }
+
+    fn checkpoint_dir(&self) -> Option<OsString> {
+        self.sc.checkpoint_dir().map(PathBuf::into)
+    }
+
+    fn cancel_all(&self) {
+        self.sc.cancel_all_jobs();
+    }
+
+    fn cancel_group(&self, group: &str) {
+        self.sc.cancel_job_group(group);
+    }
+
+    /// Cancels the jobs that have `tag` in the list under the property `key`.
+    fn cancel_tagged(&self, key: &str, tag: &str) {
+        let reason = format!("its tag {tag:?} was cancelled");
+        self.sc.cancel_jobs_where(
+            |job| job.get(key).is_some_and(|tags| tags.split(',').any(|own| own == tag)),
+            &reason,
+        );
+    }
+
+    fn active_jobs(&self) -> Vec<u64> {
+        self.sc.status_tracker().active_job_ids()
+    }
+
+    fn active_stages(&self) -> Vec<u64> {
+        self.sc.status_tracker().active_stage_ids()
+    }
+
+    fn jobs_of_group(&self, group: Option<&str>) -> Vec<u64> {
+        self.sc.status_tracker().job_ids_for_group(group)
+    }
+
+    fn job_info(&self, job: u64) -> Option<(Vec<u64>, &'static str)> {
+        let job = self.sc.status_tracker().job_info(job)?;
+        let status = match job.status {
+            JobStatus::Running => "RUNNING",
+            JobStatus::Succeeded => "SUCCEEDED",
+            JobStatus::Failed => "FAILED",
+        };
+        Some((job.stage_ids, status))
+    }
+
+    fn stage_info(&self, stage: u64) -> Option<(u32, String, usize, usize, usize, usize)> {
+        let stage = self.sc.status_tracker().stage_info(stage)?;
+        Some((
+            stage.attempt,
+            stage.name,
+            stage.tasks,
+            stage.active_tasks,
+            stage.completed_tasks,
+            stage.failed_tasks,
+        ))
+    }
+}

@@ -1,0 +1,126 @@
+//! Freezing live objects into values, and thawing them again.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+
+use crate::group::ResultIterable;
+use crate::pickled::Pickled;
+use crate::value::Value;
+
+/// Anything deeper, which includes anything that contains itself, is pickled whole.
+const DEEPEST: u32 = 64;
+
+pub enum Stop {
+    TooDeep,
+    Raised(PyErr),
+}
+
+#[inline]
+pub fn freeze(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    match scalar(object) {
+        Some(value) => Ok(value),
+        None => freeze_at(object, 0).or_else(|stop| match stop {
+            Stop::TooDeep => Ok(Value::Pickled(Arc::new(Pickled::of(object)?))),
+            Stop::Raised(error) => Err(error),
+        }),
+    }
+}
+
+/// A huge integer, or a string with a lone surrogate, is none.
+#[inline(always)]
+pub fn scalar(object: &Bound<'_, PyAny>) -> Option<Value> {
+    if let Ok(text) = object.cast_exact::<PyString>() {
+        text.to_str().ok().map(|text| Value::Str(text.into()))
+    } else if object.is_exact_instance_of::<PyInt>() {
+        object.extract().ok().map(Value::Int)
+    } else if let Ok(number) = object.cast_exact::<PyFloat>() {
+        Some(Value::Float(number.value()))
+    } else if let Ok(truth) = object.cast_exact::<PyBool>() {
+        Some(Value::Bool(truth.is_true()))
+    } else if let Ok(bytes) = object.cast_exact::<PyBytes>() {
+        Some(Value::Bytes(bytes.as_bytes().into()))
+    } else {
+        object.is_none().then_some(Value::None)
+    }
+}
+
+fn freeze_at(object: &Bound<'_, PyAny>, depth: u32) -> Result<Value, Stop> {
+    let item =
+        |item: Bound<'_, PyAny>| scalar(&item).map_or_else(|| freeze_at(&item, depth + 1), Ok);
+    Ok(if depth > DEEPEST {
+        return Err(Stop::TooDeep);
+    } else if let Ok(tuple) = object.cast_exact::<PyTuple>() {
+        Value::Tuple(gather(tuple.iter().map(item))?)
+    } else if let Ok(list) = object.cast_exact::<PyList>() {
+        Value::List(gather(list.iter().map(item))?)
+    } else if let Ok(dict) = object.cast_exact::<PyDict>() {
+        Value::Dict(dict.iter().flat_map(<[_; 2]>::from).map(item).collect::<Result<_, _>>()?)
+    } else if let Ok(group) = object.cast_exact::<ResultIterable>() {
+        Value::Group(group.get().freeze(object.py(), item)?)
+    } else {
+        Value::Pickled(Arc::new(Pickled::of(object).map_err(Stop::Raised)?))
+    })
+}
+
+/// Collects with one allocation, which collecting into a `Result` does not.
+#[inline]
+fn gather(
+    mut items: impl ExactSizeIterator<Item = Result<Value, Stop>>,
+) -> Result<Arc<[Value]>, Stop> {
+    let (length, mut stopped) = (items.len(), None);
+    let next = |_| match stopped {
+        None => {
+            items.next().unwrap_or(Ok(Value::None)).map_err(|stop| stopped = Some(stop)).ok().into()
+        }
+        Some(_) => Value::None,
+    };
+    let all = (0..length).map(next).collect();
+    stopped.map_or(Ok(all), Err)
+}
+
+pub fn thaw<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    Ok(match value {
+        Value::None => py.None().into_bound(py),
+        Value::Bool(truth) => PyBool::new(py, *truth).to_owned().into_any(),
+        Value::Int(number) => PyInt::new(py, *number).into_any(),
+        Value::Float(number) => PyFloat::new(py, *number).into_any(),
+        Value::Str(text) => PyString::new(py, text).into_any(),
+        Value::Bytes(bytes) => PyBytes::new(py, bytes).into_any(),
+        Value::Tuple(items) => PyTuple::new(py, &**items)?.into_any(),
+        Value::List(items) => PyList::new(py, &**items)?.into_any(),
+        Value::Dict(items) => {
+            let dict = PyDict::new(py);
+            items.chunks_exact(2).try_for_each(|entry| dict.set_item(&entry[0], &entry[1]))?;
+            dict.into_any()
+        }
+        Value::Group(group) => Bound::new(py, ResultIterable::of(group.clone()))?.into_any(),
+        Value::Pickled(pickled) => pickled.load(py)?,
+    })
+}
+
+macro_rules! thaws {
+    ($($value:ty),*) => {$(
+        impl<'py> IntoPyObject<'py> for $value {
+            type Target = PyAny;
+            type Output = Bound<'py, PyAny>;
+            type Error = PyErr;
+
+            #[inline]
+            fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+                thaw(py, &self)
+            }
+        }
+    )*};
+}
+
+thaws!(Value, &Value);
+
+impl<'py> FromPyObject<'_, 'py> for Value {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        freeze(&object)
+    }
+}

@@ -1,0 +1,49 @@
+//! The unsafe part: what rests on a worker's task holding the GIL from its start to its end.
+//!
+//! Rust code in a task never lets go of the GIL. Python code may, but then no Rust code of that task
+//! runs except through a call from Python, which holds it again.
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+/// A live Python object within a task.
+pub type Object = Bound<'static, PyAny>;
+
+/// The token of the running task. It must not be asked for anywhere else.
+#[inline(always)]
+pub fn py() -> Python<'static> {
+    // SAFETY: tasks are the only callers, and run attached to the interpreter.
+    unsafe { Python::assume_attached() }
+}
+
+/// Something that only tasks touch, in a place whose type must be `Send` and `Sync`.
+#[derive(Clone)]
+pub struct InTask<T>(pub T);
+
+// SAFETY: the GIL lets one thread at a time use or drop it. The engine keeps nothing but `Value`s and
+// encoded bytes after a task, so its other threads never see one.
+unsafe impl<T> Send for InTask<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for InTask<T> {}
+
+/// Calls `function` without making a tuple of the arguments, as PyO3 must under the stable ABI.
+#[inline(always)]
+pub fn call(function: &Object, first: &Object, second: Option<&Object>) -> PyResult<Object> {
+    let (second, end) = (second.map_or(null_mut(), Bound::as_ptr), null_mut::<ffi::PyObject>());
+    // SAFETY: the arguments are live objects up to the first null, and the result is a new reference.
+    unsafe {
+        let result =
+            ffi::PyObject_CallFunctionObjArgs(function.as_ptr(), first.as_ptr(), second, end);
+        Bound::from_owned_ptr_or_err(function.py(), result)
+    }
+}
+
+/// Whether anything but this reference keeps `object` alive.
+#[inline(always)]
+pub fn is_shared(object: &Object) -> bool {
+    // SAFETY: the object is live.
+    unsafe { ffi::Py_REFCNT(object.as_ptr()) > 1 }
+}

@@ -1,0 +1,85 @@
+//! A group, as Python sees it.
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyList, PyTuple, PyType};
+use vonk::{Group, GroupIter};
+
+use crate::errors::to_exception;
+use crate::value::Value;
+
+/// The values of one key. It has a length, and can be read many times.
+#[pyclass(frozen, generic, subclass, module = "vonk.resultiterable")]
+pub struct ResultIterable {
+    group: Group<Value>,
+    /// Once the values are live, they are the group: the user may have changed them.
+    live: PyOnceLock<Py<PyList>>,
+}
+
+impl ResultIterable {
+    pub fn of(group: Group<Value>) -> Self {
+        Self { group, live: PyOnceLock::new() }
+    }
+
+    pub fn freeze<'py, E>(
+        &self,
+        py: Python<'py>,
+        item: impl Fn(Bound<'py, PyAny>) -> Result<Value, E>,
+    ) -> Result<Group<Value>, E> {
+        match self.live.get(py) {
+            Some(live) => live.bind(py).iter().map(item).collect(),
+            None => Ok(self.group.clone()),
+        }
+    }
+}
+
+#[pymethods]
+impl ResultIterable {
+    #[new]
+    fn new(data: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (new, py) = (Self::of(Group::default()), data.py());
+        let _ = new.live.set(py, py.get_type::<PyList>().call1((data,))?.cast_into()?.unbind());
+        Ok(new)
+    }
+
+    /// All the values, in a list.
+    #[getter]
+    fn data<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyList>> {
+        let thaw = || match self.group.as_slice() {
+            Some(values) => PyList::new(py, values),
+            None => PyList::new(py, self.group.iter()),
+        };
+        Ok(self.live.get_or_try_init(py, || thaw().map(Bound::unbind))?.bind(py))
+    }
+
+    fn __len__(&self, py: Python<'_>) -> usize {
+        self.live.get(py).map_or(self.group.len(), |live| live.bind(py).len())
+    }
+
+    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        if self.group.as_slice().is_none() && self.live.get(py).is_none() {
+            return Ok(Bound::new(py, FromDisk(self.group.iter()))?.into_any());
+        }
+        Ok(self.data(py)?.try_iter()?.into_any())
+    }
+
+    fn __reduce__<'py>(
+        this: &Bound<'py, Self>,
+    ) -> PyResult<(Bound<'py, PyType>, Bound<'py, PyTuple>)> {
+        Ok((this.get_type(), PyTuple::new(this.py(), [this.get().data(this.py())?])?))
+    }
+}
+
+#[pyclass(unsendable)]
+struct FromDisk(GroupIter<Value>);
+
+#[pymethods]
+impl FromDisk {
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<Value>> {
+        self.0.try_next().map_err(|error| to_exception(py, error))
+    }
+}

@@ -1,0 +1,138 @@
+//! Python's rows as keys and values, for the engine's keyed primitives.
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyString, PyTuple};
+use vonk::engine::{Combiner, Stream};
+use vonk::{Rdd, Result, capture};
+
+use crate::chain::Input;
+use crate::convert::{freeze, thaw};
+use crate::errors::OrError;
+use crate::functions::Functions;
+use crate::gil::{InTask, Object, call, is_shared, py};
+use crate::key::Key;
+use crate::live::{Live, is_number};
+use crate::value::Value;
+
+/// Puts a key in the partition that its hash, or the user's function of it, leaves as a remainder.
+#[pyclass(frozen)]
+pub struct Partitioner(pub vonk::Partitioner<Key>);
+
+#[pymethods]
+impl Partitioner {
+    #[new]
+    fn new(partitions: usize, function: Option<&Functions>) -> Self {
+        Self(match function.cloned() {
+            None => vonk::Partitioner::try_custom(
+                partitions,
+                capture!([partitions], move |key: &Key| {
+                    Ok(key.portable_hash()?.rem_euclid(*partitions as i64) as usize)
+                }),
+            ),
+            Some(function) => vonk::Partitioner::try_custom(
+                partitions,
+                capture!([partitions], move |key: &Key| {
+                    let number = call(&function.get(0)?, &key.to_object()?, None);
+                    number.and_then(|number| number.rem(*partitions)?.extract()).or_error()
+                }),
+            ),
+        })
+    }
+}
+
+/// The two items of a row. With `exactly`, it may have no more.
+#[inline(always)]
+fn split(row: Object, exactly: bool) -> Result<(Object, Object)> {
+    static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let items = |pair: &Bound<'static, PyTuple>| Ok((pair.get_item(0)?, pair.get_item(1)?));
+    match row.cast_exact::<PyTuple>() {
+        Ok(pair) if pair.len() == 2 => items(pair),
+        _ => UNPACK
+            .import(py(), "vonk._keys", "unpack")
+            .and_then(|unpack| items(unpack.call1((&row, exactly))?.cast()?)),
+    }
+    .or_error()
+}
+
+/// The rows as keys and frozen values. They stay in their partitions.
+pub fn pairs(rows: &Rdd<Value>, exactly: bool) -> Rdd<(Key, Value)> {
+    let pairs = rows.derive(capture!([exactly], move |part| {
+        let exactly = *exactly;
+        let live = move |row| {
+            let (key, value) = split(row, exactly)?;
+            Ok((Key::of(key), freeze(&value).or_error()?))
+        };
+        let frozen = move |row| match &row {
+            Value::Tuple(pair) if pair.len() == 2 => {
+                Ok((Key::thawed_from(pair[0].clone())?, pair[1].clone()))
+            }
+            other => live(thaw(py(), other).or_error()?),
+        };
+        Ok(Input::of(part)?.map(live, frozen))
+    }));
+    pairs.preserves_partitioning()
+}
+
+/// The rows as keys and live values.
+pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
+    let pairs = rows.derive(|part| {
+        let mut rows = Input::of(part)?.into_chain(part);
+        Ok(Stream::new(move |batch, want| {
+            while batch.len() < want
+                && let Some(row) = rows.next()?
+            {
+                let (key, value) = split(row, true)?;
+                // A generator may go on to change an object that it still holds.
+                let may_change = is_shared(&value)
+                    && !is_number(&value)
+                    && !value.is_none()
+                    && !value.is_exact_instance_of::<PyString>();
+                batch.push((Key::of(key), Live(InTask(value))));
+                if may_change {
+                    break;
+                }
+            }
+            Ok(())
+        }))
+    });
+    pairs.preserves_partitioning()
+}
+
+/// Each whole row as a key.
+pub fn keys(rows: &Rdd<Value>) -> Rdd<Key> {
+    rows.derive(|part| Ok(Input::of(part)?.map(|row| Ok(Key::of(row)), Key::thawed_from)))
+}
+
+/// Keys and values as Python's pairs again.
+pub fn rows<V: 'static>(
+    pairs: &Rdd<(Key, V)>,
+    value: impl Fn(V) -> Result<Value> + vonk::Portable,
+) -> Rdd<Value> {
+    pairs
+        .try_map(move |(key, own)| {
+            Ok::<_, vonk::Error>(Value::pair(key.into_value()?, value(own)?))
+        })
+        .preserves_partitioning()
+}
+
+/// The three functions of `combineByKey`. In place of the first, `None` keeps the value.
+impl Combiner<Live, Live> for Functions {
+    #[inline]
+    fn create(&self, value: Live) -> Result<Live> {
+        match self.get(0)? {
+            keep if keep.is_none() => Ok(value),
+            create => Ok(Live(InTask(call(&create, &value.0.0, None).or_error()?))),
+        }
+    }
+
+    #[inline]
+    fn add(&self, combined: Live, value: Live) -> Result<Live> {
+        Ok(Live(InTask(call(&self.get(1)?, &combined.0.0, Some(&value.0.0)).or_error()?)))
+    }
+
+    #[inline]
+    fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
+        Ok(Live(InTask(call(&self.get(2)?, &earlier.0.0, Some(&later.0.0)).or_error()?)))
+    }
+}

@@ -1,0 +1,92 @@
+//! Objects that stay live inside the engine, because the user's functions combine them.
+
+use std::collections::HashSet;
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyTuple, PyType};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use vonk::engine::{is_sizer, report_footprint};
+
+use crate::convert::{freeze, thaw};
+use crate::gil::{InTask, Object, py};
+use crate::value::Value;
+
+#[derive(Clone)]
+pub struct Live(pub InTask<Object>);
+
+impl Serialize for Live {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if is_sizer::<S>() {
+            return report_footprint(serializer, size_of_object(&self.0.0));
+        }
+        freeze(&self.0.0).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Live {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let object = thaw(py(), &Value::deserialize(deserializer)?);
+        Ok(Self(InTask(object.map_err(de::Error::custom)?)))
+    }
+}
+
+const POINTER: usize = size_of::<usize>();
+const NUMBER: usize = POINTER + 32;
+
+#[inline(always)]
+pub fn is_number(object: &Object) -> bool {
+    object.is_exact_instance_of::<PyInt>() || object.is_exact_instance_of::<PyFloat>()
+}
+
+/// About how much memory an object takes, with all that it refers to.
+#[inline(always)]
+pub fn size_of_object(object: &Object) -> usize {
+    if is_number(object) { NUMBER } else { Walk::default().size(object, 0) }
+}
+
+#[derive(Default)]
+struct Walk {
+    /// Only what lies deep is remembered, which ends cycles and costs ordinary rows nothing.
+    seen: HashSet<usize>,
+}
+
+impl Walk {
+    fn size(&mut self, object: &Object, depth: u32) -> usize {
+        if is_number(object) {
+            return NUMBER;
+        }
+        if let Ok(text) = object.cast_exact::<PyString>() {
+            return POINTER + 56 + text.len().unwrap_or(0);
+        }
+        if depth > 100 || (depth > 2 && !self.seen.insert(object.as_ptr().addr())) {
+            return POINTER;
+        }
+        let mut size = |item: Object| self.size(&item, depth + 1);
+        if let Ok(tuple) = object.cast_exact::<PyTuple>() {
+            56 + tuple.iter().map(size).sum::<usize>()
+        } else if let Ok(list) = object.cast_exact::<PyList>() {
+            96 + list.iter().map(size).sum::<usize>()
+        } else if let Ok(set) = object.cast_exact::<PySet>() {
+            224 + set.iter().map(|item| 48 + size(item)).sum::<usize>()
+        } else if let Ok(dict) = object.cast_exact::<PyDict>() {
+            192 + dict.iter().map(|(key, value)| 24 + size(key) + size(value)).sum::<usize>()
+        } else if object.is_instance_of::<PyType>()
+            || object.is_instance_of::<PyModule>()
+            || object.is_callable()
+        {
+            POINTER
+        } else {
+            ask_python(object)
+                .map_or(POINTER, |(own, parts)| own + parts.into_iter().map(size).sum::<usize>())
+        }
+    }
+}
+
+fn ask_python(object: &Object) -> PyResult<(usize, Vec<Object>)> {
+    static SIZE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static PARTS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let own = SIZE.import(py(), "sys", "getsizeof")?.call1((object,))?.extract()?;
+    Ok((own, PARTS.import(py(), "gc", "get_referents")?.call1((object,))?.extract()?))
+}

@@ -1,0 +1,91 @@
+//! Objects of other types, as pickles.
+//!
+//! A class from the user's script has to travel with its instances, and is far larger than one of
+//! them. So a row's pickle only names the class. The class's own pickle is written as the name of
+//! a variant, which the codec spells once in each block.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyBytes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use vonk::Bytes;
+
+#[derive(Serialize, Deserialize)]
+pub struct Pickled(Bytes, Vec<Class>);
+
+impl Pickled {
+    pub fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        static DUMP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let dumped = DUMP.import(object.py(), "vonk._pickling", "dump_row")?.call1((object,))?;
+        let (pickle, classes): (Bound<'_, PyBytes>, Vec<PyBackedStr>) = dumped.extract()?;
+        let classes = classes.iter().map(|definition| Class::of(definition)).collect();
+        Ok(Self(Bytes::copy_from_slice(pickle.as_bytes()), classes))
+    }
+
+    pub fn load<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        static LOADS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        for Class(class) in self.1.iter().filter(|Class(class)| !class.is_defined.load(Relaxed)) {
+            py.import("vonk._pickling")?.call_method1("define", (class.definition,))?;
+            class.is_defined.store(true, Relaxed);
+        }
+        LOADS.import(py, "pickle", "loads")?.call1((PyBytes::new(py, &self.0),))
+    }
+}
+
+/// Kept for the life of the process, as Python's classes mostly are.
+struct Class(&'static Known);
+
+struct Known {
+    definition: &'static str,
+    is_defined: AtomicBool,
+}
+
+impl Class {
+    fn of(definition: &str) -> Self {
+        /// A definition begins with a random token.
+        const DISTINCT_PREFIX: usize = 32;
+        static KNOWN: LazyLock<Mutex<HashMap<&[u8], &Known>>> = LazyLock::new(Mutex::default);
+        let prefix =
+            |definition| &str::as_bytes(definition)[..DISTINCT_PREFIX.min(definition.len())];
+        let mut known = KNOWN.lock();
+        if let Some(class) = known.get(prefix(definition)) {
+            return Self(class);
+        }
+        let definition: &'static str = definition.to_owned().leak();
+        let class = Box::leak(Box::new(Known { definition, is_defined: AtomicBool::new(false) }));
+        known.insert(&definition.as_bytes()[..prefix(definition).len()], class);
+        Self(class)
+    }
+}
+
+impl Serialize for Class {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_unit_variant("Class", 0, self.0.definition)
+    }
+}
+
+impl<'de> Deserialize<'de> for Class {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl de::Visitor<'_> for Visitor {
+            type Value = Class;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("the definition of a class")
+            }
+
+            fn visit_str<E>(self, definition: &str) -> Result<Class, E> {
+                Ok(Class::of(definition))
+            }
+        }
+
+        deserializer.deserialize_identifier(Visitor)
+    }
+}

@@ -1,0 +1,301 @@
+//! The engine's operators on Python's rows. The Python package opens their scopes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use vonk::engine::{Stream, Unmatched};
+use vonk::events::CallSite;
+use vonk::{Compression, LocalIterator, Output, StorageLevel, Text, capture};
+
+use crate::chain::{self, Input, Kind};
+use crate::context::Properties;
+use crate::convert::{freeze, thaw};
+use crate::errors::{OrError, blocking, to_exception};
+use crate::functions::Functions;
+use crate::gil::{Object, py};
+use crate::key::{Equality, Key};
+use crate::keyed::{self, Partitioner, pairs};
+use crate::live::Live;
+use crate::order::Order;
+use crate::value::Value;
+
+#[pyclass(frozen)]
+pub struct Rdd(pub vonk::Rdd<Value>);
+
+fn unknown<T>(what: &str, name: &str) -> PyResult<T> {
+    Err(PyValueError::new_err(format!("there is no {what} {name:?}")))
+}
+
+impl Rdd {
+    /// Each row as `str` gives it, or decoded if it is bytes.
+    fn lines(&self) -> vonk::Rdd<Text> {
+        let live = |row: Object| {
+            let is_bytes = row.is_instance_of::<pyo3::types::PyBytes>();
+            let text = if is_bytes {
+                row.call_method0("decode").and_then(|text| text.str())
+            } else {
+                row.str()
+            };
+            text.and_then(|text| text.to_str().map(Text::from)).or_error()
+        };
+        let frozen = move |row| match row {
+            Value::Str(text) => Ok(text),
+            other => live(thaw(py(), &other).or_error()?),
+        };
+        self.0.derive(move |part| Ok(Input::of(part)?.map(live, frozen)))
+    }
+
+    fn numbered(rows: vonk::Rdd<(Value, u64)>) -> Self {
+        Self(rows.map(|(row, number)| Value::pair(row, Value::Int(number as i64))))
+    }
+}
+
+#[pymethods]
+impl Rdd {
+    /// Applies function number `index`, in the scope that `properties` has.
+    fn step(
+        &self,
+        kind: &str,
+        functions: &Functions,
+        index: usize,
+        properties: &Properties,
+        keeps_keys: bool,
+    ) -> PyResult<Self> {
+        let kind = match kind {
+            "map" => Kind::Map,
+            "mapValues" => Kind::MapValues,
+            "keyBy" => Kind::KeyBy,
+            "filter" => Kind::Filter,
+            "flatMap" => Kind::FlatMap,
+            "partitions" => Kind::Partitions,
+            other => return unknown("step", other),
+        };
+        let (sc, functions) = (self.0.context(), functions.clone());
+        let current = sc.local_properties();
+        sc.set_local_properties(properties.0.clone());
+        let open = capture!([kind, index], move |part: &_| chain::open(
+            part,
+            *kind,
+            functions.get(*index)?
+        ));
+        let step = self.0.derive_fusible("PythonRDD", open);
+        sc.set_local_properties(current);
+        Ok(Self(if keeps_keys { step.preserves_partitioning() } else { step }))
+    }
+
+    fn id(&self) -> u64 {
+        self.0.id()
+    }
+
+    fn name(&self) -> Option<String> {
+        self.0.name()
+    }
+
+    fn set_name(&self, name: String) {
+        drop(self.0.set_name(name));
+    }
+
+    fn describe(&self) -> String {
+        format!("{:?}", self.0)
+    }
+
+    fn debug_string(&self, py: Python<'_>) -> PyResult<String> {
+        blocking(py, || self.0.to_debug_string())
+    }
+
+    fn partitions(&self, py: Python<'_>) -> PyResult<usize> {
+        blocking(py, || self.0.num_partitions())
+    }
+
+    fn reducers(&self, py: Python<'_>) -> usize {
+        py.detach(|| self.0.reducers())
+    }
+
+    fn persist(&self, in_memory: bool, on_disk: bool) {
+        match (in_memory, on_disk) {
+            (true, true) => drop(self.0.persist(StorageLevel::MemoryAndDisk)),
+            (true, false) => drop(self.0.persist(StorageLevel::Memory)),
+            (false, true) => drop(self.0.persist(StorageLevel::Disk)),
+            (false, false) => self.0.unpersist(),
+        }
+    }
+
+    fn checkpoint(&self, py: Python<'_>, is_local: bool, file: String, line: u32) -> PyResult<()> {
+        self.0
+            .checkpoint_from(CallSite { file: file.into(), line }, is_local)
+            .map(drop)
+            .map_err(|error| to_exception(py, error))
+    }
+
+    fn is_checkpointed(&self) -> bool {
+        self.0.is_checkpointed()
+    }
+
+    fn checkpoint_file(&self) -> Option<OsString> {
+        self.0.checkpoint_file().map(PathBuf::into)
+    }
+
+    fn coalesce(&self, partitions: usize) -> Self {
+        Self(self.0.coalesce(partitions))
+    }
+
+    fn repartition(&self, partitions: usize) -> Self {
+        Self(self.0.repartition(partitions))
+    }
+
+    fn cartesian(&self, other: &Self) -> Self {
+        Self(self.0.cartesian(&other.0).map(|(a, b)| Value::pair(a, b)))
+    }
+
+    fn zip(&self, other: &Self) -> Self {
+        Self(self.0.zip(&other.0).map(|(a, b)| Value::pair(a, b)))
+    }
+
+    fn zip_with_index(&self) -> Self {
+        Self::numbered(self.0.zip_with_index())
+    }
+
+    fn zip_with_unique_id(&self) -> Self {
+        Self::numbered(self.0.zip_with_unique_id())
+    }
+
+    fn pipe(
+        &self,
+        command: Vec<OsString>,
+        variables: Vec<(OsString, OsString)>,
+        checks: bool,
+    ) -> Self {
+        let lines = self.lines().map(|line| line.slice(0..line.trim_end_matches('\n').len()));
+        Self(lines.pipe_with(command, variables, checks).map(Value::Str))
+    }
+
+    fn partition_by(&self, by: &Partitioner) -> Self {
+        Self(keyed::rows(&pairs(&self.0, true).partition_by(&by.0), Ok))
+    }
+
+    fn combine(&self, by: &Partitioner, functions: &Functions) -> Self {
+        let combined =
+            keyed::live_pairs(&self.0).combine_with::<Equality, Live>(&by.0, functions.clone());
+        Self(keyed::rows(&combined, |live| freeze(&live.0.0).or_error()))
+    }
+
+    fn distinct(&self, by: &Partitioner) -> Self {
+        let keys = keyed::keys(&self.0).map(|key| (key, ())).distinct_keys_with::<Equality>(&by.0);
+        Self(keys.try_map(|(key, ())| key.into_value()))
+    }
+
+    fn group(&self, by: &Partitioner) -> Self {
+        Self(keyed::rows(&pairs(&self.0, true).group_with::<Equality>(&by.0), |group| {
+            Ok(Value::Group(group))
+        }))
+    }
+
+    fn join(&self, other: &Self, by: &Partitioner, left: bool, right: bool) -> Self {
+        let joined = pairs(&self.0, false).join_with::<Equality, _>(
+            &pairs(&other.0, false),
+            &by.0,
+            Unmatched { left, right },
+        );
+        Self(keyed::rows(&joined, |(left, right)| Ok(Value::pair(left, right))))
+    }
+
+    fn cogroup(&self, other: &Self, by: &Partitioner) -> Self {
+        let groups =
+            pairs(&self.0, false).cogroup_with::<Equality, _>(&pairs(&other.0, false), &by.0);
+        Self(keyed::rows(&groups, |(left, right)| {
+            Ok(Value::pair(Value::Group(left), Value::Group(right)))
+        }))
+    }
+
+    /// The values of these pairs, sorted by key: across so many partitions, or else within each.
+    fn sorted_values(&self, rising: bool, partitions: Option<usize>) -> Self {
+        fn sort<const RISING: bool>(
+            pairs: vonk::Rdd<(Key, Value)>,
+            partitions: Option<usize>,
+        ) -> vonk::Rdd<Value> {
+            match partitions {
+                Some(partitions) => {
+                    pairs.with_shuffle_partitions(partitions).sort_with::<Order<RISING>>().values()
+                }
+                None => pairs.sort_within_with::<Order<RISING>>().values().preserves_partitioning(),
+            }
+        }
+        Self(if rising { sort::<true> } else { sort::<false> }(pairs(&self.0, true), partitions))
+    }
+
+    fn collect(
+        &self,
+        py: Python<'_>,
+        partitions: Option<Vec<usize>>,
+        has_effects: bool,
+    ) -> PyResult<Vec<Value>> {
+        blocking(py, || {
+            let partitions = partitions
+                .map_or_else(|| self.0.num_partitions().map(|count| (0..count).collect()), Ok)?;
+            Ok(self
+                .0
+                .run_job_with(partitions, has_effects, Stream::collect)?
+                .into_iter()
+                .flatten()
+                .collect())
+        })
+    }
+
+    fn take(&self, py: Python<'_>, count: usize) -> PyResult<Vec<Value>> {
+        blocking(py, || self.0.take(count))
+    }
+
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        blocking(py, || {
+            self.0.derive(|part| Ok(Input::of(part)?.map(|_| Ok(()), |_| Ok(())))).count()
+        })
+    }
+
+    fn count_approx_distinct(&self, py: Python<'_>, relative_error: f64) -> PyResult<u64> {
+        blocking(py, || keyed::keys(&self.0).count_approx_distinct_with::<Equality>(relative_error))
+    }
+
+    fn local_iterator(&self) -> Partitions {
+        Partitions(Mutex::new(self.0.glom().to_local_iterator()))
+    }
+
+    fn save_text(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        compression: Option<&str>,
+        overwrites: bool,
+    ) -> PyResult<()> {
+        let output = match compression {
+            None => output(path, overwrites),
+            Some("gzip") => output(path, overwrites).compression(Compression::Gzip),
+            Some("bzip2") => output(path, overwrites).compression(Compression::Bzip2),
+            Some("zstd") => output(path, overwrites).compression(Compression::Zstd),
+            Some("deflate") => output(path, overwrites).compression(Compression::Deflate),
+            Some(other) => return unknown("compression", other),
+        };
+        blocking(py, || self.lines().save_as_text_file(output))
+    }
+
+    fn save_objects(&self, py: Python<'_>, path: PathBuf, overwrites: bool) -> PyResult<()> {
+        blocking(py, || self.0.save_as_object_file(output(path, overwrites)))
+    }
+}
+
+fn output(path: PathBuf, overwrites: bool) -> Output {
+    if overwrites { Output::new(path).overwrite() } else { Output::new(path) }
+}
+
+/// Each partition's rows, with a job for each.
+#[pyclass(frozen)]
+pub struct Partitions(Mutex<LocalIterator<Vec<Value>>>);
+
+#[pymethods]
+impl Partitions {
+    fn next(&self, py: Python<'_>) -> PyResult<Option<Vec<Value>>> {
+        blocking(py, || self.0.lock().next().transpose())
+    }
+}

@@ -1,0 +1,46 @@
+//! A worker: the ordinary executor process, inside a Python interpreter.
+
+use std::path::{Path, PathBuf};
+
+use pyo3::prelude::*;
+use vonk::TaskContext;
+
+use crate::{clock, functions};
+
+/// Serves the driver until it goes away. `image` is this library.
+#[pyfunction]
+pub fn serve(py: Python<'_>, image: PathBuf) {
+    py.detach(|| vonk::engine::serve(&image, around_task))
+}
+
+fn around_task(scratch: &Path, task: &mut dyn FnMut()) {
+    Python::attach(|py| {
+        let hook = |name| {
+            if let Err(error) = py
+                .import("vonk._worker")
+                .and_then(|worker| worker.call_method1(name, (scratch.as_os_str(),)))
+            {
+                error.print(py);
+                std::process::exit(1);
+            }
+        };
+        hook("before_task");
+        clock::during(task);
+        functions::forget_loaded();
+        hook("after_task");
+    });
+}
+
+/// The stage, partition, attempt and number of the task that this thread runs.
+#[pyfunction]
+pub fn current_task() -> Option<(u64, usize, u32, u64)> {
+    TaskContext::get().map(|task| {
+        (task.stage_id(), task.partition_id(), task.attempt_number(), task.task_attempt_id())
+    })
+}
+
+/// A local property of the job whose task this thread runs.
+#[pyfunction]
+pub fn task_property(key: &str) -> Option<String> {
+    TaskContext::get()?.local_property(key).map(String::from)
+}

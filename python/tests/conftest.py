@@ -1,0 +1,104 @@
+"""These tests run under `--vonk`, so here `pyspark` is vonk. Real PySpark gets its own process."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from vonk import SparkConf, SparkContext
+
+VONK = Path(sys.executable).with_name("vonk")
+
+
+def require(is_there, what):
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(scope="session")
+def pyspark_home():
+    found = list(importlib.metadata.distributions(name="pyspark"))
+    require(found, "pyspark")
+    return Path(found[0].locate_file("pyspark"))
+
+
+@pytest.fixture(scope="session")
+def on_spark(pyspark_home):
+    """Runs a script on real PySpark, and gives what it prints."""
+    require(shutil.which("java"), "Java")
+
+    def run(script, *arguments):
+        command = [pyspark_home / "bin" / "spark-submit", "--master", "local[2]"]
+        command += ["--conf", "spark.ui.enabled=false", script, *arguments]
+        variables = {
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "SPARK_HOME": str(pyspark_home),
+            "PYSPARK_PYTHON": sys.executable,
+        }
+        ended = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        assert ended.returncode == 0, ended.stderr[-3000:]
+        return ended.stdout
+
+    return run
+
+
+def submit(*arguments, **options):
+    command = [VONK, "submit", "--master", "local[2]", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def on_vonk(*arguments, **options):
+    ended = submit(*arguments, **options)
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a context with its own settings, in place of the shared one."""
+
+    def start(master="local[2]", **settings):
+        stop_context()
+        conf = (
+            SparkConf()
+            .set("spark.eventLog.enabled", True)
+            .set("spark.eventLog.dir", tmp_path / "logs")
+        )
+        return SparkContext(master, conf=conf.setAll(settings.items()))
+
+    yield start
+    stop_context()
+
+
+def stop_context():
+    if SparkContext._active_spark_context:
+        SparkContext._active_spark_context.stop()
+
+
+@pytest.fixture
+def sc():
+    return SparkContext.getOrCreate(SparkConf().setMaster("local[2]"))
+
+
+def events(sc):
+    """Stops a context from `start`, and gives its log."""
+    sc.stop()
+    log = Path(sc.getConf().get("spark.eventLog.dir"), sc.applicationId)
+    return [json.loads(line) for line in log.read_text().splitlines()]

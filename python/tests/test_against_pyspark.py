@@ -1,0 +1,79 @@
+"""vonk beside real PySpark."""
+
+import ast
+import inspect
+from pathlib import Path
+
+import pytest
+from conftest import on_vonk
+
+import vonk
+from vonk.statcounter import StatCounter
+
+
+def test_random_pipelines_agree(on_spark):
+    script = Path(__file__).with_name("differential.py")
+    ours = on_vonk(script, "34").splitlines()
+    assert ours == on_spark(script, "34").splitlines()
+    assert len(ours) == 34 and sum(len(line) > 60 for line in ours) > 17
+
+
+def test_functions_are_captured_and_run_when_pyspark_would(on_spark, write):
+    script = write(
+        "timing.py",
+        """
+        from pyspark import SparkContext
+        sc = SparkContext()
+        k = 1
+        lazy, cached = (sc.parallelize([10], 1).map(lambda n: n + k) for _ in range(2))
+        cached.cache()
+        shuffled = lazy.keyBy(bool).reduceByKey(max)
+        k = 2
+        print(lazy.collect(), cached.collect(), shuffled.collect())
+        k = 3
+        print(lazy.collect(), lazy.sum(), lazy.first(), cached.sum())
+
+        def reusing(_):
+            row = []
+            for n in range(3):
+                row.append(n)
+                yield row
+
+        trace = []
+        rows = sc.parallelize([0], 1).flatMap(reusing)
+        print(rows.map(tuple).collect(), rows.keyBy(bool).aggregateByKey(0, lambda n, row: n + len(row), max).collect())
+        traced = rows.map(lambda row: trace.append("a")).map(lambda _: trace.append("b") or "".join(trace))
+        print(traced.collect(), traced.collect(), trace)
+        print([sc.parallelize(list(range(n)), k).glom().map(len).collect() for n, k in [(10, 4), (5000, 3), (2, 5)]])
+        """,
+    )
+    assert on_vonk(script) == on_spark(script)
+
+
+CLASSES = {
+    "core/rdd": vonk.RDD,
+    "core/context": vonk.SparkContext,
+    "conf": vonk.SparkConf,
+    "core/broadcast": vonk.Broadcast,
+    "accumulators": vonk.Accumulator,
+    "taskcontext": vonk.TaskContext,
+    "core/files": vonk.SparkFiles,
+    "core/status": vonk.StatusTracker,
+    "statcounter": StatCounter,
+}
+
+
+@pytest.mark.parametrize(("module", "ours"), CLASSES.items())
+def test_every_public_member_is_there_with_its_parameters(pyspark_home, module, ours):
+    source = ast.parse((pyspark_home / f"{module}.py").read_text())
+    [theirs] = [node for node in source.body if getattr(node, "name", "") == ours.__name__]
+    # Of overloads, the last is the real one.
+    methods = {node.name: node for node in theirs.body if isinstance(node, ast.FunctionDef)}
+    for name, method in methods.items():
+        if name.startswith("_") and (name, module) != ("__init__", "core/context"):
+            continue
+        member = inspect.getattr_static(ours, name)
+        if inspect.isfunction(member) and "Not supported" not in member.__doc__:
+            found = inspect.getfullargspec(inspect.unwrap(member))
+            assert found.args == [argument.arg for argument in method.args.args], name
+            assert len(found.defaults or ()) == len(method.args.defaults), name

@@ -1,0 +1,134 @@
+"""The ways into vonk: submit, the shell, pytest, and a plain import."""
+
+import subprocess
+import sys
+import zipfile
+
+from conftest import VONK, on_vonk, submit
+
+WHO = "(lambda _: __import__('pyspark').SparkContext.__module__)"
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+
+
+def test_submit_passes_flags_files_and_the_exit_status(write, tmp_path):
+    with zipfile.ZipFile(tmp_path / "more.zip", "w") as archive:
+        archive.writestr("zipped/__init__.py", "VALUE = 'zipped'")
+    write("app/beside.py", "from pyspark.rdd import RDD\ndef who(_): return RDD.__module__")
+    script = write(
+        "app/main.py",
+        """
+        import sys, beside, extra, zipped
+        from pyspark import SparkConf, SparkContext, SparkFiles
+        from pyspark.core.rdd import RDD
+        sc = SparkContext(conf=SparkConf().set("b", "program").setExecutorEnv("PLACE", "worker"))
+        read = lambda n: (beside.who(n), extra.VALUE, zipped.VALUE, open(SparkFiles.get("data")).read(), os.environ["PLACE"])
+        import os
+        print(sc.appName, sc.master, sys.argv[1:], [sc.getConf().get(key) for key in "ab"], sc.range(1).map(read).first())
+        sys.exit(5)
+        """,
+    )
+    modules = f"{write('lib/extra.py', 'VALUE = 1')},{tmp_path / 'more.zip'}"
+    flags = [
+        "--name",
+        "N",
+        "--py-files",
+        modules,
+        "--files",
+        write("data", "D"),
+        "--driver-memory",
+        "4g",
+    ]
+    ended = submit(
+        *flags, "--properties-file", write("conf", "a file\nb file"), script, "--name", "x"
+    )
+    expected = (
+        "N local[2] ['--name', 'x'] ['file', 'program'] ('vonk.rdd', 1, 'zipped', 'D', 'worker')\n"
+    )
+    assert (ended.stdout, ended.stderr, ended.returncode) == (expected, "", 5)
+
+
+def test_a_failing_script_shows_its_own_traceback_and_leaves_no_scratch(write, tmp_path):
+    script = write(
+        "fails.py", "import pyspark\npyspark.SparkContext().range(2).map(lambda n: 1 / n).collect()"
+    )
+    ended = submit("--conf", f"spark.local.dir={tmp_path / 'scratch'}", script)
+    assert (
+        ended.returncode == 1
+        and "_launch" not in ended.stderr
+        and len(ended.stderr.splitlines()) < 25
+    )
+    assert (
+        "ZeroDivisionError: division by zero" in ended.stderr
+        and "fails.py:2 failed in partition 0" in ended.stderr
+    )
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_prints_and_logs_of_tasks_reach_the_terminal(write):
+    script = write(
+        "chatty.py",
+        """
+        import logging
+        from pyspark.sql import SparkSession
+        with SparkSession.builder.config("a", True).getOrCreate() as spark:
+            assert SparkSession.builder.getOrCreate() is spark and spark.conf.get("a") == "true"
+            spark.read.text(__file__).rdd.filter(lambda row: row.value == "import logging").foreach(
+                lambda row: print(row, end="") or logging.warning("logged")
+            )
+        """,
+    )
+    ended = submit(script)
+    assert (ended.stdout, ended.stderr) == ("Row(value='import logging')", "WARNING:root:logged\n")
+
+
+def test_a_plain_import_needs_no_guard_and_leaves_pyspark_alone(write):
+    script = write(
+        "plain.py",
+        """
+        import sys
+        from vonk import SparkContext
+        print("top", SparkContext("local[2]").range(4).map(lambda n: n * n).sum(), "pyspark" in sys.modules)
+        """,
+    )
+    assert python(script).stdout == "top 14 False\n"
+
+
+def test_install_makes_pyspark_vonk_in_workers_that_already_run():
+    program = f"import vonk; sc = vonk.SparkContext(); sc.range(9).sum(); vonk.install(); print(sc.range(1).map({WHO}).first())"
+    assert python("-c", program).stdout == "vonk.context\n"
+
+
+def test_the_shell_has_a_context_ready():
+    typed = f"print(sc.master, sc.range(1).map({WHO}).first(), spark.version)\n"
+    ended = subprocess.run(
+        [VONK, "shell", "--master", "local[1]"], input=typed, capture_output=True, text=True
+    )
+    assert ended.stdout.splitlines()[1] == "local[1] vonk.context 4.3.0"
+
+
+def test_pytest_with_the_flag_runs_pyspark_tests_on_vonk(write, tmp_path):
+    write(
+        "conftest.py",
+        "import pyspark, pytest\nsc = pytest.fixture(lambda: pyspark.SparkContext(), name='sc')",
+    )
+    write(
+        "test_job.py",
+        f"def who(n): return {WHO}(n)\ndef test(sc): assert sc.range(1).map(who).first() == 'vonk.context'",
+    )
+    assert "1 passed" in python("-m", "pytest", "--vonk", cwd=tmp_path).stdout
+
+
+def test_text_files_take_an_encoding_and_a_codec(sc, tmp_path, write):
+    (tmp_path / "gbk").write_bytes("你好\r\n".encode("gbk"))
+    lines = sc.textFile(tmp_path / "gbk", encoding="gbk")
+    lines.union(sc.parallelize([None, b"b", ("a", 1)])).saveAsTextFile(tmp_path / "out", "zstd")
+    assert sc.textFile(tmp_path / "out").collect() == ["你好", "None", "b", "('a', 1)"]
+    lines.saveAsTextFile(tmp_path / "out", overwrite=True)
+    script = write(
+        "read.py",
+        "import sys, pyspark; print(pyspark.SparkContext().textFile(sys.argv[1], use_unicode=False).collect())",
+    )
+    assert on_vonk(script, tmp_path / "out") == f"{['你好'.encode()]}\n"

@@ -1,0 +1,72 @@
+import json
+import sys
+import time
+from collections import Counter
+from operator import add
+
+from conftest import events
+
+from vonk import InheritableThread
+
+
+def profile(sc):
+    """For each scope in the log: its path of names, its call site, its rows and its seconds."""
+    scopes, last_step, scope_of, rows, seconds = {}, {}, {}, Counter(), Counter()
+    for event in events(sc):
+        for stage in event.get("Stage Infos", []):
+            for rdd in [*stage["RDD Info"], stage["Vonk Sink"]]:
+                scope = json.loads(rdd["Scope"])
+                scope_of[rdd["RDD ID"]] = key = int(scope["id"])
+                last_step[key] = max(last_step.get(key, 0), rdd["RDD ID"])
+                names = [scope["name"]]
+                while scope := scope.get("parent"):
+                    names.insert(0, scope["name"])
+                scopes[key] = " > ".join(names), rdd["Vonk Call Sites"][0]
+        for step in event.get("Task Metrics", {}).get("Vonk Steps", []):
+            rows[step["RDD ID"]] += step["Rows"]
+            seconds[scope_of[step["RDD ID"]]] += step["Self Nanos"] / 1e9
+    return [(*scopes[key], rows[last_step[key]], seconds[key]) for key in sorted(scopes)]
+
+
+def test_each_operation_has_its_scope_line_and_rows(start):
+    sc = start()
+
+    @sc.scope("count")
+    def count(words):
+        return words.map(lambda word: (word, 1)).reduceByKey(add)
+
+    line = sys._getframe().f_lineno
+    with sc.scope("outer"):
+        counts = count(sc.parallelize(["a b", "b c", ""]).flatMap(str.split))
+    counts.sortBy(lambda row: row[1]).filter(lambda row: row[1] > 1).collect()
+    found = [(path, site.removeprefix(f"{__file__}:"), rows) for path, site, rows, _ in profile(sc)]
+    assert [(path, int(site) - line, rows) for path, site, rows in found] == [
+        ("outer > parallelize", 2, 3),
+        ("outer > flatMap", 2, 4),
+        ("outer > count > map", -2, 4),
+        ("outer > count > reduceByKey", -2, 3),
+        ("sortBy", 3, 3),
+        ("filter", 3, 1),
+        ("collect", 3, 1),
+    ]
+
+
+def test_time_goes_to_the_function_that_spent_it(start):
+    sc = start()
+    rows = sc.range(40).map(abs).filter(lambda n: not time.sleep(0.01)).mapPartitions(list)
+    rows.flatMap(lambda n: [n]).sum()
+    times = {path: seconds for path, _, _, seconds in profile(sc)}
+    assert max(times, key=times.get) == "filter" and times["filter"] > 0.35
+
+
+def test_a_notebook_cell_and_an_inheriting_thread_keep_their_scopes(start):
+    sc = start()
+    cell = compile("\nsc.range(3).count()", "<cell 7>", "exec")
+    with sc.scope("outer"):
+        thread = InheritableThread(target=lambda: exec(cell, {"sc": sc}))
+        thread.start()
+    thread.join()
+    assert [scope[:2] for scope in profile(sc)] == [
+        ("outer > range", "<cell 7>:2"),
+        ("outer > count", "<cell 7>:2"),
+    ]

@@ -1,0 +1,187 @@
+import collections
+import dataclasses
+import random
+from operator import add
+
+import numpy as np
+from conftest import events, on_vonk
+
+from vonk import AccumulatorParam, Row, StorageLevel
+
+
+class Untouchable:
+    def __eq__(self, other):
+        raise AssertionError("a value was compared")
+
+    def __bool__(self):
+        raise AssertionError("a value was truth-tested")
+
+
+def routes(sc, rdd, folder):
+    """The same rows, by every way through the engine."""
+    keyed = rdd.zipWithIndex().map(lambda row: row[::-1])
+    rdd.saveAsPickleFile(folder)
+    yield rdd.map(lambda row: row).cache()
+    yield rdd.map(lambda row: row).persist(StorageLevel.DISK_ONLY)
+    yield sc.pickleFile(folder)
+    for shuffled in (
+        keyed.reduceByKey(add),
+        keyed.groupByKey().flatMapValues(list),
+        keyed.fullOuterJoin(keyed).mapValues(lambda both: both[1]),
+    ):
+        yield shuffled.sortByKey().values()
+
+
+def test_values_keep_their_exact_types(sc, tmp_path):
+    class Text(str):
+        pass
+
+    looped = [1]
+    looped.append(looped)
+    values = [
+        None,
+        True,
+        1,
+        1.0,
+        -0.0,
+        float("inf"),
+        -(2**63),
+        2**63,
+        "",
+        "\udc80",
+        b"",
+        bytearray(b"x"),
+        Text("t"),
+        (),
+        [],
+        {},
+        {1: [(2,)], "b": {}},
+        {1},
+        collections.OrderedDict(a=1),
+        collections.defaultdict(list),
+        Row(a=[1]),
+        np.arange(3),
+        np.float64(1),
+        range(3),
+        looped,
+    ]
+    for rdd in routes(sc, sc.parallelize(values, 3), tmp_path / "saved"):
+        assert [(type(value), repr(value)) for value in rdd.collect()] == [
+            (type(value), repr(value)) for value in values
+        ]
+
+
+def test_values_are_never_compared_or_truth_tested(sc, tmp_path):
+    rdd = sc.parallelize([Untouchable(), Untouchable()], 2)
+    assert [len(rows.collect()) for rows in routes(sc, rdd, tmp_path / "saved")] == [2] * 6
+    pairs = rdd.map(lambda value: (1, value))
+    assert pairs.sortByKey().count() == pairs.subtractByKey(sc.emptyRDD()).count() == 2
+    assert (
+        type(rdd.first())
+        is type(rdd.reduce(lambda a, b: a))
+        is type(rdd.treeReduce(lambda a, b: a))
+        is Untouchable
+    )
+
+
+def test_a_class_of_the_script_is_the_same_class_when_it_comes_back(sc):
+    factor = [2]
+
+    @dataclasses.dataclass
+    class Scaled:
+        value: int
+
+        def get(self):
+            return self.value * factor[0]
+
+    [back] = sc.range(3, 4).map(Scaled).repartition(2).collect()
+    factor[0] = 10
+    assert (type(back), back.get()) == (Scaled, 30)
+
+
+def test_a_pickle_file_carries_its_classes(write, tmp_path):
+    start = "import collections, sys, pyspark; sc = pyspark.SparkContext(); "
+    save = "Point = collections.namedtuple('Point', 'x'); sc.range(2000).map(Point).saveAsPickleFile(sys.argv[1])"
+    on_vonk(write("save.py", start + save), tmp_path / "points")
+    assert (
+        on_vonk(
+            write("load.py", start + "print(sc.pickleFile(sys.argv[1]).max())"), tmp_path / "points"
+        )
+        == "Point(x=1999)\n"
+    )
+    assert sum(part.stat().st_size for part in (tmp_path / "points").iterdir()) < 2000 * 200
+
+
+def test_zero_values_are_copied(sc):
+    def grow(rows, row):
+        rows[0].append(row)
+        return rows
+
+    def join(a, b):
+        a[0].extend(b[0])
+        return a
+
+    zero, rdd = [[]], sc.range(4, numSlices=4)
+    assert rdd.aggregate(zero, grow, join) == rdd.treeAggregate(zero, grow, join) == [[0, 1, 2, 3]]
+    by_key = rdd.coalesce(1).keyBy(lambda n: n % 2).aggregateByKey(zero, grow, join)
+    assert (by_key.collectAsMap(), zero) == ({0: [[0, 2]], 1: [[1, 3]]}, [[]])
+
+
+def test_a_task_that_changes_its_input_cannot_damage_the_cache(sc):
+    original = [(1, [np.zeros(1)])]
+    rdd = sc.parallelize(original).cache()
+    groups = rdd.groupByKey().cache()
+    original[0][1].clear()
+    for _ in range(2):
+        assert rdd.map(lambda row: row[1].pop().__iadd__(1)[0]).collect() == [1]
+        assert groups.map(lambda row: next(iter(row[1])).pop()[0]).collect() == [0]
+
+
+def test_workers_draw_different_numbers_and_seeded_samples_repeat(sc):
+    for draw in (random.random, np.random.rand, lambda: random.random()):
+        assert len(set(sc.range(6, numSlices=6).map(lambda _, draw=draw: draw()).collect())) == 6
+    rdd = sc.range(2000)
+    for replacing, fraction in [(False, 0.25), (True, 3)]:
+        sample = rdd.sample(replacing, fraction, 7).collect()
+        assert sample == rdd.sample(replacing, fraction, 7).collect()
+        assert 0.8 < len(sample) / 2000 / fraction < 1.2
+    assert rdd.takeSample(False, 9, 1) == rdd.takeSample(False, 9, 1) != rdd.takeSample(False, 9, 2)
+
+
+def test_broadcasts_load_once_and_outlive_their_variable(sc):
+    class Lists(AccumulatorParam):
+        def zero(self, value):
+            return []
+
+        def addInPlace(self, a, b):
+            a.extend(b)
+            return a
+
+    table, seen = sc.broadcast([]), sc.accumulator([], Lists())
+    # The list grows only if it is the same one from task to task.
+    rdd = (
+        sc.range(8, numSlices=8)
+        .map(lambda n: table.value.append(seen.add([n])) or len(table.value))
+        .cache()
+    )
+    table = None
+    assert rdd.max() >= 4 and rdd.count() == 8
+    assert seen.value == list(range(8))
+
+
+def test_python_objects_spill_within_the_budget(start):
+    sc = start(**{"vonk.memory": "2m"})
+    pairs = sc.range(60_000, numSlices=3).map(lambda n: (n % 2 * n, {"n": n}))
+    total = sum(range(60_000))
+    groups = pairs.groupByKey().cache()
+    assert groups.join(sc.parallelize([(0, 0)])).map(
+        lambda row: (len(row[1][0]), len(list(row[1][0])))
+    ).collect() == [(30_000, 30_000)]
+    assert groups.flatMap(lambda row: row[1]).map(lambda value: value["n"]).sum() == total
+    assert pairs.sortBy(lambda row: -row[1]["n"]).keys().take(3) == [59_999, 0, 59_997]
+    lists = pairs.map(lambda row: (row[1]["n"] % 20_000, [row[1]["n"]])).reduceByKey(add)
+    assert lists.values().map(sum).sum() == total
+    tasks = [event for event in events(sc) if "Task Metrics" in event]
+    assert (
+        len({task["Stage ID"] for task in tasks if task["Task Metrics"]["Disk Bytes Spilled"]}) >= 3
+    )

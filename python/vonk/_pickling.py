@@ -1,0 +1,204 @@
+"""Pickles of functions, and of rows that the engine has no form for.
+
+A class from the user's script has to be pickled by value, and is far larger than an instance. So
+each such class has a token. A row names its classes by token, and the engine carries their
+definitions beside the rows, once for many.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import random
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from types import CodeType, FunctionType
+from typing import Any
+
+import cloudpickle
+
+from vonk.broadcast import Broadcast
+from vonk.errors import PySparkPicklingError
+
+_TOKEN_LENGTH = 32
+
+_classes: dict[str, type] = {}
+_tokens: dict[type, str] = {}
+# With `None` for a class that every process can import.
+_definitions: dict[type, str | None] = {}
+
+
+def _token(cls: type) -> str:
+    if cls not in _tokens:
+        _adopt(os.urandom(_TOKEN_LENGTH // 2).hex(), cls)
+    return _tokens[cls]
+
+
+def _adopt(token: str, cls: type) -> None:
+    _classes.setdefault(token, cls)
+    _tokens.setdefault(cls, token)
+
+
+def _class(token: str) -> type:
+    return _classes[token]
+
+
+def define(definition: str) -> None:
+    """A class that is known stays as it is: unpickling would replace its methods with copies."""
+    token = definition[:_TOKEN_LENGTH]
+    if token not in _classes:
+        _adopt(token, load(definition[_TOKEN_LENGTH:].encode("latin-1")))
+
+
+def _own_generator(module: str, name: str) -> object:
+    __import__(module)
+    return getattr(sys.modules[module], name)
+
+
+class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    """Pickles by value, and notes the classes and broadcasts that it meets."""
+
+    def __init__(self) -> None:
+        self.buffer = io.BytesIO()
+        super().__init__(self.buffer, protocol=5)
+        self.classes: list[type] = []
+        self.broadcasts: set[Broadcast[Any]] = set()
+
+    def reducer_override(self, value: object) -> Any:
+        # `from random import random` binds the global generator. A copy of the driver's would give
+        # every task the same numbers.
+        if value is random._inst:
+            return _own_generator, ("random", "_inst")
+        if (numpy := sys.modules.get("numpy.random.mtrand")) and value is numpy._rand:
+            return _own_generator, ("numpy.random.mtrand", "_rand")
+        if isinstance(value, Broadcast):
+            self.broadcasts.add(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented:
+            self.classes.append(value)
+        return reduced
+
+
+def dump(value: object) -> tuple[bytes, frozenset[Broadcast[Any]]]:
+    """A pickle that stands alone, and the broadcasts that must outlive it."""
+    pickler = _Pickler()
+    pickler.dump(value)
+    pickler.dump([(_token(cls), cls) for cls in list(pickler.classes)])
+    return pickler.buffer.getvalue(), frozenset(pickler.broadcasts)
+
+
+def load(pickled: bytes) -> Any:
+    unpickler = pickle.Unpickler(io.BytesIO(pickled))
+    value = unpickler.load()
+    for token, cls in unpickler.load():
+        _adopt(token, cls)
+    return value
+
+
+class _RowPickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self.buffer = io.BytesIO()
+        super().__init__(self.buffer, protocol=5)
+        self.definitions: list[str] = []
+
+    def reducer_override(self, value: object) -> Any:
+        if value is _class:
+            return NotImplemented
+        if not isinstance(value, type):
+            return (
+                super().reducer_override(value) if type(value) is FunctionType else NotImplemented
+            )
+        if value not in _definitions:
+            is_importable = super().reducer_override(value) is NotImplemented
+            _definitions[value] = (
+                None if is_importable else _token(value) + dump(value)[0].decode("latin-1")
+            )
+        definition = _definitions[value]
+        if definition is None:
+            return NotImplemented
+        self.definitions.append(definition)
+        return _class, (definition[:_TOKEN_LENGTH],)
+
+
+_idle_picklers = threading.local()
+
+
+def dump_row(row: object) -> tuple[bytes, list[str]]:
+    """A pickle, and the definitions of the classes that it names."""
+    # Making a pickler costs more than pickling a row. One that has failed is not used again.
+    pickler = vars(_idle_picklers).pop("pickler", None) or _RowPickler()
+    pickler.dump(row)
+    dumped = pickler.buffer.getvalue(), pickler.definitions
+    pickler.definitions = []
+    pickler.clear_memo()
+    pickler.buffer.seek(0)
+    pickler.buffer.truncate()
+    _idle_picklers.pickler = pickler
+    return dumped
+
+
+def dump_with_classes(value: object) -> bytes:
+    """For what goes back to the driver, whose own classes must stay as they are."""
+    return pickle.dumps(dump_row(value))
+
+
+def load_with_classes(dumped: bytes) -> Any:
+    pickled, definitions = pickle.loads(dumped)
+    for definition in definitions:
+        define(definition)
+    return pickle.loads(pickled)
+
+
+def dump_functions(
+    functions: Sequence[tuple[object, object]],
+) -> tuple[bytes, frozenset[Broadcast[Any]]]:
+    """Pickles functions together. Each comes with its operation and line, for an error to name."""
+    try:
+        return dump([function for function, _ in functions])
+    except Exception as error:
+        for function, operation in functions:
+            if not _can_pickle(function):
+                culprit = _culprit(function, set()) or "its function"
+                raise PySparkPicklingError(
+                    f"{operation} cannot pickle {culprit}: {error}"
+                ) from error
+        raise
+
+
+def _can_pickle(value: object) -> bool:
+    try:
+        dump(value)
+    except Exception:
+        return False
+    return True
+
+
+def _culprit(function: object, seen: set[int]) -> str | None:
+    seen.add(id(function))
+    for name, value in _captured(function):
+        if id(value) not in seen and not _can_pickle(value):
+            return _culprit(value, seen) or f"the variable {name!r}"
+    return None
+
+
+def _captured(function: object) -> Iterator[tuple[str, object]]:
+    if hasattr(function, "__self__") and hasattr(function, "__func__"):
+        attributes = getattr(function.__self__, "__dict__", {})
+        yield from ((f"self.{name}", value) for name, value in attributes.items())
+    if isinstance(function, FunctionType):
+        code = function.__code__
+        for name, cell in zip(code.co_freevars, function.__closure__ or ()):
+            yield name, cell.cell_contents
+        yield from zip(
+            reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ())
+        )
+        yield from ((name, function.__globals__.get(name)) for name in _names(code))
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,0 +1,1 @@
+"""The methods of `RDD`, by subject. `vonk.rdd` puts them together."""

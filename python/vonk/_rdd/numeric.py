@@ -1,0 +1,150 @@
+"""Sums, extremes, statistics and histograms."""
+
+from __future__ import annotations
+
+import bisect
+import builtins
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from vonk._rdd.actions import at_least_one, summaries
+from vonk._rdd.typing import T
+from vonk._scopes import operation
+from vonk.errors import PySparkTypeError, PySparkValueError
+from vonk.statcounter import StatCounter
+
+if TYPE_CHECKING:
+    from vonk.rdd import RDD
+
+
+class BoundedFloat(float):
+    """A result with its bounds. vonk always finishes the job, so both are the result itself."""
+
+    confidence = 1.0
+    low = high = property(float)
+
+
+@operation
+def sum(self: RDD[Any]) -> Any:
+    """The sum of the rows."""
+    return builtins.sum(summaries(self, builtins.sum).collect())
+
+
+@operation
+def min(self: RDD[T], key: Callable[[T], Any] | None = None) -> T:
+    """The least row."""
+    return at_least_one(self.takeOrdered(1, key), "min")[0]
+
+
+@operation
+def max(self: RDD[T], key: Callable[[T], Any] | None = None) -> T:
+    """The greatest row."""
+    return at_least_one(self.top(1, key), "max")[0]
+
+
+@operation
+def stats(self: RDD[Any]) -> StatCounter:
+    """The count, mean, spread and extremes, in one pass."""
+    return functools.reduce(
+        StatCounter.mergeStats, summaries(self, StatCounter).collect(), StatCounter()
+    )
+
+
+@operation
+def mean(self: RDD[Any]) -> float:
+    """The mean of the rows."""
+    return self.stats().mean()
+
+
+@operation
+def variance(self: RDD[Any]) -> float:
+    """The variance of a whole population."""
+    return self.stats().variance()
+
+
+@operation
+def sampleVariance(self: RDD[Any]) -> float:
+    """The variance as estimated from a sample."""
+    return self.stats().sampleVariance()
+
+
+@operation
+def stdev(self: RDD[Any]) -> float:
+    """The standard deviation of a whole population."""
+    return self.stats().stdev()
+
+
+@operation
+def sampleStdev(self: RDD[Any]) -> float:
+    """The standard deviation as estimated from a sample."""
+    return self.stats().sampleStdev()
+
+
+@operation
+def histogram(self: RDD[Any], buckets: int | Sequence[Any]) -> tuple[Sequence[Any], list[int]]:
+    """The edges and counts of so many equal buckets, or of those between the edges given.
+
+    Each bucket has its lower edge, and the last has both. `None` and NaN are not counted.
+    """
+    known = self.filter(lambda row: row is not None and row == row)
+    if not isinstance(buckets, int | list | tuple):
+        raise PySparkTypeError("buckets must be a number, a list or a tuple")
+    edges = buckets
+    if isinstance(edges, int):
+        edges = _equal_edges(known, edges)
+    elif len(edges) < 2 or None in edges or not all(a < b for a, b in itertools.pairwise(edges)):
+        raise PySparkValueError(f"a histogram needs two or more rising edges, not {edges}")
+    last = len(edges) - 1
+
+    def tally(rows: Iterator[Any]) -> list[int]:
+        counts = [0] * last
+        for row in rows:
+            if edges[0] <= row <= edges[last]:
+                counts[bisect.bisect_right(edges, row, 1, last) - 1] += 1
+        return counts
+
+    return edges, list(map(builtins.sum, zip([0] * last, *summaries(known, tally).collect())))
+
+
+def _equal_edges(rdd: RDD[Any], buckets: int) -> list[Any]:
+    if buckets < 1:
+        raise PySparkValueError(f"a histogram needs at least 1 bucket, not {buckets}")
+    ends = rdd.map(lambda row: (row, row))
+    low, high = ends.reduce(lambda a, b: (builtins.min(a[0], b[0]), builtins.max(a[1], b[1])))
+    if low == high or buckets == 1:
+        return [low, high]
+    width = (high - low) / buckets
+    if math.isinf(width):
+        raise PySparkValueError(f"{low} to {high} cannot be cut into equal buckets")
+    # Whole numbers stay whole where they can.
+    width = int(width) if int(width) * buckets == high - low else width
+    return [low + index * width for index in range(buckets)] + [high]
+
+
+@operation
+def countApprox(self: RDD[T], timeout: int, confidence: float = 0.95) -> int:
+    """The exact count, however long it takes."""
+    return self.count()
+
+
+@operation
+def sumApprox(self: RDD[Any], timeout: int, confidence: float = 0.95) -> BoundedFloat:
+    """The exact sum, however long it takes."""
+    return BoundedFloat(self.map(float).sum())
+
+
+@operation
+def meanApprox(self: RDD[Any], timeout: int, confidence: float = 0.95) -> BoundedFloat:
+    """The exact mean, however long it takes."""
+    return BoundedFloat(self.map(float).mean())
+
+
+@operation
+def countApproxDistinct(self: RDD[T], relativeSD: float = 0.05) -> int:
+    """About how many different rows there are, by HyperLogLog, with that standard error."""
+    rdd = self._afresh()
+    with self.ctx._job():
+        return rdd._native.count_approx_distinct(relativeSD)

@@ -1,0 +1,124 @@
+"""Random samples. With a seed, those without replacement pick the rows that PySpark picks."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import itertools
+import math
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from vonk._rdd.typing import K, T, V
+from vonk._scopes import operation
+from vonk.errors import PySparkValueError
+
+if TYPE_CHECKING:
+    from vonk.rdd import RDD
+
+# So many positions would not fit in the driver's memory anyway.
+_LARGEST_SAMPLE = 2**40
+
+
+def _fixed(seed: int | None) -> int:
+    """The seed is chosen once, so that a partition that is computed again gives the same rows."""
+    return random.randint(0, sys.maxsize) if seed is None else int(seed)
+
+
+def _generator(seed: int, partition: int) -> random.Random:
+    generator = random.Random(seed ^ partition)
+    # PySpark spends these draws, to part the streams of seeds that lie close together.
+    for _ in range(10):
+        generator.randint(0, 1)
+    return generator
+
+
+def _poisson(generator: random.Random, mean: float) -> int:
+    """How many arrivals fall within `mean`, when the waits between them are exponential."""
+    arrivals = itertools.accumulate(iter(lambda: generator.expovariate(1.0), None))
+    return next(count for count, time in enumerate(arrivals) if time >= mean)
+
+
+def _sample(
+    self: RDD[T], with_replacement: bool, fraction: Callable[[T], float], seed: int | None
+) -> RDD[T]:
+    fixed = _fixed(seed)
+
+    def draw(partition: int, rows: Iterator[T]) -> Iterator[T]:
+        generator = _generator(fixed, partition)
+        for row in rows:
+            if with_replacement:
+                yield from itertools.repeat(row, _poisson(generator, fraction(row)))
+            elif generator.random() < fraction(row):
+                yield row
+
+    return self.mapPartitionsWithIndex(draw, True)
+
+
+def _check(*fractions: float) -> None:
+    if not all(0 <= fraction < math.inf for fraction in fractions):
+        raise PySparkValueError(f"fractions and weights must be 0 or more, not {fractions}")
+
+
+@operation
+def sample(self: RDD[T], withReplacement: bool, fraction: float, seed: int | None = None) -> RDD[T]:
+    """Gives each row on average `fraction` times; without replacement, at most once."""
+    _check(fraction)
+    return _sample(self, withReplacement, lambda _: fraction, seed)
+
+
+@operation
+def sampleByKey(
+    self: RDD[tuple[K, V]],
+    withReplacement: bool,
+    fractions: Mapping[K, float],
+    seed: int | None = None,
+) -> RDD[tuple[K, V]]:
+    """Like `sample`, with a fraction for each key."""
+    _check(*fractions.values())
+    return _sample(self, withReplacement, lambda row: fractions[row[0]], seed)
+
+
+@operation
+def randomSplit(self: RDD[T], weights: Sequence[float], seed: int | None = None) -> list[RDD[T]]:
+    """Deals each row to exactly one of several RDDs, with chances in proportion to `weights`."""
+    _check(*weights)
+    fixed, edges = _fixed(seed), [0, *itertools.accumulate(weights)]
+    if edges[-1] == 0:
+        raise PySparkValueError("the weights cannot all be zero")
+
+    def between(low: float, high: float) -> RDD[T]:
+        def draw(partition: int, rows: Iterator[T]) -> Iterator[T]:
+            generator = _generator(fixed, partition)
+            return (row for row in rows if low <= generator.random() < high)
+
+        return self.mapPartitionsWithIndex(draw, True)
+
+    return [between(low / edges[-1], high / edges[-1]) for low, high in itertools.pairwise(edges)]
+
+
+@operation
+def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None = None) -> list[T]:
+    """Exactly `num` random rows in random order; without replacement, all if there are fewer."""
+    if num < 0:
+        raise PySparkValueError("Sample size cannot be negative")
+    if num > _LARGEST_SAMPLE:
+        raise PySparkValueError(f"Sample size cannot be greater than {_LARGEST_SAMPLE}")
+    sizes = self.mapPartitions(lambda rows: [sum(1 for _ in rows)]).collect()
+    starts, generator = [0, *itertools.accumulate(sizes)], random.Random(seed)
+    everything = range(starts[-1])
+    if withReplacement and everything:
+        positions = generator.choices(everything, k=num)
+    else:
+        positions = generator.sample(everything, min(num, len(everything)))
+    wanted = collections.defaultdict(set)
+    for position in positions:
+        wanted[bisect.bisect_right(starts, position) - 1].add(position)
+
+    def pick(partition: int, rows: Iterator[T]) -> Iterator[tuple[int, Any]]:
+        return (pair for pair in enumerate(rows, starts[partition]) if pair[0] in wanted[partition])
+
+    found = dict(self.mapPartitionsWithIndex(pick)._collect(sorted(wanted)))
+    return [found[position] for position in positions if position in found]

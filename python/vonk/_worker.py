@@ -1,0 +1,65 @@
+"""A worker process: what the engine calls around each task."""
+
+import contextlib
+import gc
+import importlib
+import io
+import os
+import pickle
+import sys
+from typing import Any
+
+from vonk import _alias, _native, _pickling, _process, accumulators, broadcast
+
+# The file in which the driver keeps what workers must have as it does.
+SETUP = "setup"
+
+_setup = b""
+
+
+def command() -> list[str]:
+    start = "import sys; sys.path[:] = sys.argv[1:]; from vonk._worker import main; main()"
+    return [sys.executable, "-c", start, *map(os.path.abspath, sys.path)]
+
+
+def main() -> None:
+    _process.is_worker = True
+    del sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    # Tables hold very many live containers, which frequent collections would walk again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    _native.serve(_native.__file__)
+
+
+def before_task(folder: str) -> None:
+    global _setup
+    _process.folder = folder
+    with open(os.path.join(folder, SETUP), "rb") as file:
+        setup = file.read()
+    if setup != _setup:
+        _setup = setup
+        sys.path[:], working_folder, has_alias, _ = pickle.loads(setup)
+        importlib.invalidate_caches()
+        with contextlib.suppress(OSError):
+            os.chdir(working_folder)
+        if has_alias:
+            _alias.install()
+    broadcast._forget_destroyed()
+
+
+def after_task(folder: str) -> None:
+    accumulators._added_in_task.clear()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def load_functions(pickled: bytes) -> Any:
+    return _pickling.load(pickled)
+
+
+def take_updates() -> bytes | None:
+    updates = accumulators._added_in_task
+    return _pickling.dump_with_classes(updates) if updates else None

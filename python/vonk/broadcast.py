@@ -1,0 +1,109 @@
+"""Read-only values that each worker loads once."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import weakref
+from typing import Any, BinaryIO, Generic, TypeVar
+
+from vonk import _process
+from vonk.errors import PySparkRuntimeError
+
+T = TypeVar("T")
+
+# A worker's values, by their files.
+_loaded: dict[str, Any] = {}
+_UNLOADED: Any = object()
+
+
+class Broadcast(Generic[T]):
+    """A copy of a value, as it was when `SparkContext.broadcast` was called."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._value: T = _UNLOADED
+        self._holds: object = None
+
+    @classmethod
+    def _create(cls, path: str, value: T) -> Broadcast[T]:
+        from vonk._pickling import dump_functions
+
+        new = cls(path)
+        pickled, new._holds = dump_functions([(value, "broadcast")])
+        with open(path, "xb") as file:
+            file.write(pickled)
+        weakref.finalize(new, _remove, path, os.getpid())
+        return new
+
+    def __reduce__(self) -> tuple[object, ...]:
+        self._require_file()
+        return Broadcast, (self._path,)
+
+    def _require_file(self) -> None:
+        if not os.path.exists(self._path):
+            raise PySparkRuntimeError("the broadcast has been destroyed, or its context stopped")
+
+    @property
+    def value(self) -> T:
+        """The value. Tasks must not change it."""
+        if self._value is _UNLOADED:
+            if self._path not in _loaded:
+                self._require_file()
+                _loaded[self._path] = self.load_from_path(self._path)
+            self._value = _loaded[self._path] if _process.is_worker else _loaded.pop(self._path)
+        return self._value
+
+    def unpersist(self, blocking: bool = False) -> None:
+        """Frees the copies in workers. They load it again if they need it."""
+        _require_driver()
+        with contextlib.suppress(FileNotFoundError):
+            os.utime(self._path, ns=(0, os.stat(self._path).st_mtime_ns + 10**9))
+
+    def destroy(self, blocking: bool = False) -> None:
+        """Frees the value everywhere. It cannot be used again."""
+        _require_driver()
+        _remove(self._path, os.getpid())
+
+    def dump(self, value: T, f: BinaryIO) -> None:
+        """Writes `value` to `f` as a broadcast is stored, and closes `f`."""
+        from vonk._pickling import dump
+
+        with f:
+            f.write(dump([value])[0])
+
+    def load(self, file: BinaryIO) -> T:
+        """Reads what `dump` wrote."""
+        from vonk._pickling import load
+
+        value: T = load(file.read())[0]
+        return value
+
+    def load_from_path(self, path: str) -> T:
+        """Reads the file that `dump` wrote."""
+        with open(path, "rb") as file:
+            return self.load(file)
+
+
+def _remove(path: str, owner: int) -> None:
+    # A forked child has the finalizer too.
+    if os.getpid() == owner:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(path)
+
+
+def _require_driver() -> None:
+    if _process.is_worker:
+        raise PySparkRuntimeError("only the driver can free a broadcast")
+
+
+_versions: dict[str, int] = {}
+
+
+def _forget_destroyed() -> None:
+    """Drops a worker's values whose files have gone, or have been touched by `unpersist`."""
+    for path in list(_loaded):
+        version = os.stat(path).st_mtime_ns if os.path.exists(path) else None
+        if version is None or _versions.setdefault(path, version) != version:
+            del _loaded[path]
+            _versions.pop(path, None)

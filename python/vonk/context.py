@@ -1,0 +1,432 @@
+"""The context: it starts workers, makes RDDs and runs their jobs."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import getpass
+import itertools
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NoReturn
+
+from vonk import _alias, _native, _pickling, _process, _unsupported, _worker, accumulators
+from vonk._rdd.typing import Path, T, U
+from vonk._scopes import Scope, call_site, operation
+from vonk.accumulators import Accumulator, AccumulatorParam, AddingAccumulatorParam
+from vonk.broadcast import Broadcast
+from vonk.conf import SparkConf
+from vonk.errors import PySparkRuntimeError, PySparkTypeError, PySparkValueError
+from vonk.files import SparkFiles, _AddedFiles
+from vonk.rdd import RDD
+from vonk.status import StatusTracker
+from vonk.version import __version__
+
+_JOB_TAGS = "spark.job.tags"
+_ENVIRONMENT = "spark.executorEnv."
+_LOG_LEVELS = ("ALL", "DEBUG", "ERROR", "FATAL", "INFO", "OFF", "TRACE", "WARN")
+
+
+class SparkContext:
+    """The way into vonk. One can be running at a time, and any thread may use it."""
+
+    PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
+    version = __version__
+    uiWebUrl = None
+
+    _active_spark_context: ClassVar[SparkContext | None] = None
+    _lock = threading.RLock()
+    _site: str
+
+    def __init__(
+        self,
+        master: str | None = None,
+        appName: str | None = None,
+        sparkHome: str | None = None,
+        pyFiles: Iterable[str] | None = None,
+        environment: dict[str, Any] | None = None,
+        batchSize: int = 0,
+        serializer: object = None,
+        conf: SparkConf | None = None,
+        gateway: None = None,
+        jsc: None = None,
+        profiler_cls: object = None,
+        udf_profiler_cls: object = None,
+        memory_profiler_cls: object = None,
+    ) -> None:
+        """Arguments win over `conf`, and that over what `vonk submit` was given."""
+        if _process.is_worker:
+            raise PySparkRuntimeError("a SparkContext can only be made on the driver")
+        self._conf = SparkConf().setAll(conf.getAll() if conf else ())
+        given = {"spark.master": master, "spark.app.name": appName, "spark.home": sparkHome}
+        self._conf.setAll((key, value) for key, value in given.items() if value)
+        self._conf.setExecutorEnv(pairs=(environment or {}).items())
+        self._conf.setIfMissing("spark.master", "local[*]").setIfMissing("spark.app.name", "vonk")
+
+        self.master, self.appName, self.sparkHome = map(self._conf.get, given)
+        self.pythonVer = "{}.{}".format(*sys.version_info)
+        self.pythonExec = sys.executable
+        self.startTime = int(time.time() * 1000)
+        variables = [pair for pair in self._conf.getAll() if pair[0].startswith(_ENVIRONMENT)]
+        self.environment = {key.removeprefix(_ENVIRONMENT): value for key, value in variables}
+        with self._lock:
+            self._start()
+        try:
+            self._add_submitted_files(pyFiles or ())
+        except BaseException:
+            self.stop()
+            raise
+
+    def _start(self) -> None:
+        if active := SparkContext._active_spark_context:
+            raise PySparkValueError(
+                f"a SparkContext has been running since {active._site}. Stop it, or use getOrCreate"
+            )
+        # A worker is one core, so numeric libraries should not each start a thread for all.
+        threads = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
+        variables = list((threads | self.environment | {"PYTHONHASHSEED": "0"}).items())
+        self._running = _native.Context(
+            dict(self._conf.getAll()), _worker.command(), variables, _native.__file__
+        )
+        self._site, self._pid = "{}:{}".format(*call_site()), os.getpid()
+        self.applicationId = self._running.application_id()
+        self._conf.set("spark.app.id", self.applicationId)
+        self._folder = _process.folder = self._running.scratch_folder()
+        self._files = _AddedFiles()
+        self._setup = b""
+        self._broadcast_ids = itertools.count()
+        self._hash_partitioners: dict[int, _native.Partitioner] = {}
+        SparkContext._active_spark_context = self
+        atexit.register(self.stop)
+
+    def _add_submitted_files(self, py_files: Iterable[str]) -> None:
+        adders: dict[str, Callable[[str], None]] = {
+            "spark.files": self.addFile,
+            "spark.archives": self.addArchive,
+            "spark.submit.pyFiles": self.addPyFile,
+        }
+        for key, add in adders.items():
+            for path in filter(None, self._conf.get(key, "").split(",")):
+                add(path)
+        for path in py_files:
+            self.addPyFile(path)
+
+    @classmethod
+    def getOrCreate(cls, conf: SparkConf | None = None) -> SparkContext:
+        """The running context, or a new one with `conf`."""
+        with cls._lock:
+            return cls._active_spark_context or cls(conf=conf)
+
+    def stop(self) -> None:
+        """Fails running jobs, ends the workers, and frees memory and scratch files."""
+        with self._lock:
+            # A forked child has a copy of the context, but the workers are not its own.
+            if SparkContext._active_spark_context is not self or os.getpid() != self._pid:
+                return
+            SparkContext._active_spark_context = _process.folder = None
+            atexit.unregister(self.stop)
+            sys.path[:] = [path for path in sys.path if not path.startswith(self._folder)]
+            self._running.stop()
+
+    def __enter__(self) -> SparkContext:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<SparkContext master={self.master} appName={self.appName}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise PySparkRuntimeError(
+            "a SparkContext can only be used on the driver, not inside a task"
+        )
+
+    @property
+    def _engine(self) -> _native.Context:
+        if SparkContext._active_spark_context is not self:
+            raise PySparkRuntimeError("the SparkContext has been stopped")
+        if os.getpid() != self._pid:
+            raise PySparkRuntimeError(
+                "a SparkContext cannot be used in a forked process; use threads"
+            )
+        return self._running
+
+    @contextlib.contextmanager
+    def _job(self) -> Iterator[None]:
+        """Brings workers up to date before a job, and accumulators after it."""
+        engine, paths = self._engine, list(map(os.path.abspath, sys.path))
+        setup = pickle.dumps((paths, os.getcwd(), _alias.is_installed(), len(self._files.files)))
+        with self._lock:
+            if setup != self._setup:
+                path = os.path.join(self._folder, _worker.SETUP)
+                with open(f"{path}.new", "wb") as file:
+                    file.write(setup)
+                os.replace(file.name, path)
+                self._setup = setup
+        try:
+            yield
+        finally:
+            with self._lock:
+                for updates in engine.take_updates():
+                    accumulators._apply(_pickling.load_with_classes(updates))
+
+    def scope(self, name: str) -> Scope:
+        """A scope of your own, for a `with` block or as a decorator. Operations nest under it."""
+        return Scope(self, name)
+
+    def getConf(self) -> SparkConf:
+        """A copy of the settings."""
+        return SparkConf(loadDefaults=False).setAll(self._conf.getAll())
+
+    @property
+    def defaultParallelism(self) -> int:
+        """`spark.default.parallelism`, or else the number of workers."""
+        return self._running.default_parallelism()
+
+    @property
+    def defaultMinPartitions(self) -> int:
+        """How many partitions a small file gets."""
+        return min(self.defaultParallelism, 2)
+
+    def sparkUser(self) -> str:
+        """The user that runs the application."""
+        return os.environ.get("SPARK_USER") or getpass.getuser()
+
+    def setLogLevel(self, logLevel: str) -> None:
+        """Checks the level, and has no effect: vonk prints no log."""
+        if logLevel.upper() not in _LOG_LEVELS:
+            raise PySparkValueError(f"the log level must be one of {', '.join(_LOG_LEVELS)}")
+
+    @operation
+    def parallelize(self, c: Iterable[T], numSlices: int | None = None) -> RDD[T]:
+        """An RDD of a copy of `c`, sliced as PySpark slices it."""
+        slices = self.defaultParallelism if numSlices is None else int(numSlices)
+        if slices < 1:
+            raise PySparkValueError(f"an RDD needs at least 1 partition, not {slices}")
+        rows: Sequence[Any] = c if isinstance(c, builtins.range) else list(c)
+        unit = 1 if isinstance(c, builtins.range) else max(1, min(len(rows) // slices, 1024))
+        units = -(-len(rows) // unit)
+        starts = [index * units // slices * unit for index in builtins.range(slices + 1)]
+        parts = [rows[start:end] for start, end in itertools.pairwise(starts)]
+        if not isinstance(c, builtins.range):
+            return RDD(self, self._engine.parallelize(parts))
+        bounds = [[(part.start, part.stop, part.step)] for part in parts]  # type: ignore[attr-defined]
+        return RDD[Any](self, self._engine.parallelize(bounds)).flatMap(_numbers)
+
+    @operation
+    def range(
+        self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None
+    ) -> RDD[int]:
+        """The integers of Python's `range`. They are made in the tasks."""
+        start, end = (0, start) if end is None else (start, end)
+        return self.parallelize(builtins.range(start, end, step), numSlices)
+
+    @operation
+    def emptyRDD(self) -> RDD[Any]:
+        """An RDD with no partitions."""
+        return RDD(self, self._engine.union([]))
+
+    @operation
+    def union(self, rdds: Sequence[RDD[T]]) -> RDD[T]:
+        """The rows of all `rdds`, repeats included."""
+        rdds = list(rdds)
+        union: RDD[T] = RDD(self, self._engine.union([rdd._native for rdd in rdds]), rdds)
+        if rdds and all(rdd.partitioner == rdds[0].partitioner for rdd in rdds):
+            union.partitioner = rdds[0].partitioner
+        return union
+
+    @operation
+    def textFile(
+        self,
+        name: Path,
+        minPartitions: int | None = None,
+        use_unicode: bool = True,
+        *,
+        encoding: str | None = None,
+        errors: str | None = None,
+    ) -> RDD[str]:
+        """The lines of a file, a folder, a glob, or a list of those with commas between."""
+        lines: RDD[Any] = RDD(self, self._engine.text_file((name, minPartitions, encoding, errors)))
+        return lines if use_unicode else lines._then("map", str.encode)
+
+    @operation
+    def wholeTextFiles(
+        self,
+        path: Path,
+        minPartitions: int | None = None,
+        use_unicode: bool = True,
+        *,
+        encoding: str | None = None,
+        errors: str | None = None,
+    ) -> RDD[tuple[str, str]]:
+        """Each file as its `file:` URI and its whole text."""
+        files: RDD[Any] = RDD(
+            self, self._engine.whole_text_files((path, minPartitions, encoding, errors))
+        )
+        return (
+            files if use_unicode else files._then("map", lambda file: tuple(map(str.encode, file)))
+        )
+
+    @operation
+    def binaryFiles(self, path: Path, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
+        """Each file as its `file:` URI and its bytes."""
+        return RDD(self, self._engine.binary_files((path, minPartitions, None, None)))
+
+    @operation
+    def binaryRecords(self, path: Path, recordLength: int) -> RDD[bytes]:
+        """The records of files in which each has the same length."""
+        return RDD(self, self._engine.binary_records((path, None, None, None), recordLength))
+
+    @operation
+    def pickleFile(self, name: Path, minPartitions: int | None = None) -> RDD[Any]:
+        """The rows that `RDD.saveAsPickleFile` saved, with a partition for each file."""
+        return RDD(self, self._engine.object_file((name, None, None, None)))
+
+    @operation
+    def runJob(
+        self,
+        rdd: RDD[T],
+        partitionFunc: Callable[[Iterable[T]], Iterable[U]],
+        partitions: Sequence[int] | None = None,
+        allowLocal: bool = False,
+    ) -> list[U]:
+        """The items that `partitionFunc` gives for each of `partitions`, by default all."""
+        return rdd.mapPartitions(partitionFunc)._collect(
+            None if partitions is None else list(partitions)
+        )
+
+    def broadcast(self, value: T) -> Broadcast[T]:
+        """Shares a copy of `value` with tasks. Each worker loads it once."""
+        folder = self._engine.scratch_folder()
+        return Broadcast._create(
+            os.path.join(folder, f"broadcast-{next(self._broadcast_ids)}"), value
+        )
+
+    def accumulator(
+        self, value: T, accum_param: AccumulatorParam[T] | None = None
+    ) -> Accumulator[T]:
+        """A total that starts at `value`. Anything but a number needs an `accum_param`."""
+        if accum_param is None:
+            kinds = [kind for kind in (int, float, complex) if isinstance(value, kind)]
+            if not kinds:
+                raise PySparkTypeError(
+                    f"an accumulator of {type(value).__name__} needs an accum_param"
+                )
+            accum_param = AddingAccumulatorParam(kinds[0]())
+        return Accumulator(next(accumulators._ids), value, accum_param)
+
+    def addFile(self, path: Path, recursive: bool = False) -> None:
+        """Copies a file, or with `recursive` a folder, for tasks to find through `SparkFiles`."""
+        self._files.add(path, recursive)
+
+    def addPyFile(self, path: Path) -> None:
+        """Adds a `.py` file, or a zip of them, for the driver and tasks to import."""
+        copy = self._files.add(path, recursive=False)
+        entry = (
+            copy
+            if copy.lower().endswith(self.PACKAGE_EXTENSIONS)
+            else SparkFiles.getRootDirectory()
+        )
+        if entry not in sys.path:
+            sys.path.insert(1, entry)
+        sys.path_importer_cache.pop(entry, None)
+
+    def addArchive(self, path: Path) -> None:
+        """Unpacks a zip or tar file into a folder of its name, for `SparkFiles` to find."""
+        self._files.unpack(path)
+
+    @property
+    def listFiles(self) -> list[str]:
+        """The files that have been added."""
+        return list(self._files.files)
+
+    @property
+    def listArchives(self) -> list[str]:
+        """The archives that have been added."""
+        return list(self._files.archives)
+
+    def setCheckpointDir(self, dirName: Path) -> None:
+        """Makes a folder of this application's own under `dirName`, for `RDD.checkpoint`."""
+        self._engine.set_checkpoint_dir(dirName)
+
+    def getCheckpointDir(self) -> str | None:
+        """The URI of the folder that checkpoints go to."""
+        folder = self._engine.checkpoint_dir()
+        return folder and f"file:{folder}"
+
+    def setLocalProperty(self, key: str, value: str | None) -> None:
+        """Sets a property of this thread, or with `None` removes it. Tasks can read it."""
+        self._engine.set_property(key, value)
+
+    def getLocalProperty(self, key: str) -> str | None:
+        """A property of this thread."""
+        return self._engine.get_property(key)
+
+    def setJobDescription(self, value: str | None) -> None:
+        """Describes the jobs that this thread starts from now on."""
+        self.setLocalProperty("spark.job.description", value)
+
+    def setJobGroup(self, groupId: str, description: str, interruptOnCancel: bool = False) -> None:
+        """Puts the jobs that this thread starts from now on in a group, to cancel together."""
+        self.setLocalProperty("spark.jobGroup.id", groupId)
+        self.setJobDescription(description)
+        self.setInterruptOnCancel(interruptOnCancel)
+
+    def setInterruptOnCancel(self, interruptOnCancel: bool) -> None:
+        """Kept, and without effect: a cancelled task is always stopped."""
+        self.setLocalProperty("spark.job.interruptOnCancel", str(interruptOnCancel).lower())
+
+    def getJobTags(self) -> set[str]:
+        """The tags of the jobs that this thread starts."""
+        return set(filter(None, (self.getLocalProperty(_JOB_TAGS) or "").split(",")))
+
+    def addJobTag(self, tag: str) -> None:
+        """Tags the jobs that this thread starts from now on."""
+        if not tag or "," in tag:
+            raise PySparkValueError(f"a job tag cannot be empty or have a comma: {tag!r}")
+        self.setLocalProperty(_JOB_TAGS, ",".join(sorted(self.getJobTags() | {tag})))
+
+    def removeJobTag(self, tag: str) -> None:
+        """Stops giving jobs this tag."""
+        self.setLocalProperty(_JOB_TAGS, ",".join(sorted(self.getJobTags() - {tag})))
+
+    def clearJobTags(self) -> None:
+        """Stops giving jobs any tag."""
+        self.setLocalProperty(_JOB_TAGS, None)
+
+    def cancelJobGroup(self, groupId: str) -> None:
+        """Cancels the running jobs of a group."""
+        self._engine.cancel_group(groupId)
+
+    def cancelJobsWithTag(self, tag: str) -> None:
+        """Cancels the running jobs that have a tag."""
+        self._engine.cancel_tagged(_JOB_TAGS, tag)
+
+    def cancelAllJobs(self) -> None:
+        """Cancels every running job."""
+        self._engine.cancel_all()
+
+    def statusTracker(self) -> StatusTracker:
+        """How jobs and stages are getting on."""
+        return StatusTracker(self._engine)
+
+    show_profiles = _unsupported.method("show_profiles", _unsupported.PROFILERS)
+    dump_profiles = _unsupported.method("dump_profiles", _unsupported.PROFILERS)
+    hadoopFile = _unsupported.method("hadoopFile", _unsupported.HADOOP)
+    hadoopRDD = _unsupported.method("hadoopRDD", _unsupported.HADOOP)
+    newAPIHadoopFile = _unsupported.method("newAPIHadoopFile", _unsupported.HADOOP)
+    newAPIHadoopRDD = _unsupported.method("newAPIHadoopRDD", _unsupported.HADOOP)
+    sequenceFile = _unsupported.method("sequenceFile", _unsupported.HADOOP)
+    getSystemProperty = _unsupported.method("getSystemProperty", _unsupported.JVM)
+    setSystemProperty = _unsupported.method("setSystemProperty", _unsupported.JVM)
+    resources = property(_unsupported.method("resources", _unsupported.RESOURCES))
+
+
+def _numbers(bounds: tuple[int, int, int]) -> Iterable[Any]:
+    return range(*bounds)

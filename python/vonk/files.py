@@ -1,0 +1,80 @@
+"""Files that the driver hands to tasks."""
+
+import filecmp
+import os
+import re
+import shutil
+
+from vonk import _process
+from vonk.errors import InputMissingError, PySparkRuntimeError, PySparkValueError
+
+
+class SparkFiles:
+    """Finds what `SparkContext.addFile` and its kin have added, in the driver and in tasks."""
+
+    @classmethod
+    def getRootDirectory(cls) -> str:
+        """The folder that holds the files."""
+        if _process.folder is None:
+            raise PySparkRuntimeError("SparkFiles needs a running SparkContext")
+        return os.path.join(_process.folder, "files")
+
+    @classmethod
+    def get(cls, filename: str) -> str:
+        """The absolute path of an added file."""
+        return os.path.abspath(os.path.join(cls.getRootDirectory(), filename))
+
+
+def local_path(path: str | os.PathLike[str]) -> str:
+    text = re.sub(r"^(file|local):(//(?=/))?", "", os.fspath(path))
+    if re.match(r"\w+://", text):
+        raise PySparkValueError(f"only local files can be added, and not {text}")
+    return os.path.abspath(text)
+
+
+class _AddedFiles:
+    """The driver's side. Each file is copied when it is added, so later changes do not show."""
+
+    def __init__(self) -> None:
+        os.mkdir(SparkFiles.getRootDirectory())
+        self.files: list[str] = []
+        self.archives: list[str] = []
+
+    def add(self, path: str | os.PathLike[str], recursive: bool) -> str:
+        source, target = self._locate(path)
+        if os.path.isdir(source) and not recursive:
+            raise PySparkValueError(f"{source} is a folder; add it with recursive=True")
+        if f"file:{source}" in self.files:
+            return target
+        if not os.path.exists(target):
+            (shutil.copytree if os.path.isdir(source) else shutil.copy)(source, target)
+        elif not filecmp.cmp(source, target, shallow=False):
+            raise PySparkValueError(
+                f"another file called {os.path.basename(target)} has been added"
+            )
+        self.files.append(f"file:{source}")
+        return target
+
+    def unpack(self, path: str | os.PathLike[str]) -> None:
+        source, target = self._locate(path)
+        if f"file:{source}" in self.archives:
+            return
+        if os.path.exists(target):
+            raise PySparkValueError(
+                f"another file called {os.path.basename(target)} has been added"
+            )
+        if source.lower().endswith((".zip", ".jar")):
+            shutil.unpack_archive(source, target, "zip")
+        else:
+            shutil.unpack_archive(source, target, "tar", filter="data")
+        self.archives.append(f"file:{source}")
+
+    @staticmethod
+    def _locate(path: str | os.PathLike[str]) -> tuple[str, str]:
+        """As in Spark, `path#name` gives the copy another name."""
+        source, name = local_path(path), ""
+        if not os.path.exists(source) and "#" in source:
+            source, _, name = source.rpartition("#")
+        if not os.path.exists(source):
+            raise InputMissingError(f"cannot add {source}: it does not exist")
+        return source, SparkFiles.get(os.path.basename(name or source))
