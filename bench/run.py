@@ -111,6 +111,21 @@ def processes(scale: float) -> None:
         row(workload, a.seconds, b.seconds, b.seconds / a.seconds)
 
 
+def shapes() -> None:
+    folder = WORK / "small-files"
+    folder.mkdir(exist_ok=True)
+    for number in range(10_000):
+        (folder / str(number)).write_text(f"{number}\n" * 10)
+    heading("Workload", "Threads, s", "Processes, s")
+    answers = {"deep": 1e4, "small-files": 1e4, "wide-shuffle": 2e6, "wide-sort": 2e6}
+    for workload, answer in answers.items():
+        masters = ("local[2]", "local-cluster[2,1,1024]")
+        runs = [engines.rust(workload, WORK, 1, {"spark.master": m}, rounds=1) for m in masters]
+        for run in runs:
+            check(workload, run.answer, [answer])
+        row(workload, *(run.seconds for run in runs))
+
+
 def expected_totals(file: Path) -> dict[str, list[float]]:
     """The answers of the large workloads, by DuckDB."""
     rows = duckdb.read_csv(
@@ -143,7 +158,9 @@ def memory(engine: Callable[..., Run], workloads: list[str], scale: float) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["rust", "processes", "memory", "python", "python-memory"])
+    parser.add_argument(
+        "suite", choices=["rust", "processes", "shapes", "memory", "python", "python-memory"]
+    )
     parser.add_argument("workloads", nargs="*", help=f"of {', '.join(INPUTS)}; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes of inputs")
     arguments = parser.parse_args()
@@ -161,6 +178,8 @@ def main() -> None:
             versus(("vonk", "PySpark"), [engines.python, engines.pyspark], workloads, scale)
         case "processes":
             processes(scale)
+        case "shapes":
+            shapes()
         case "memory":
             memory(engines.rust, ["sort", "group", "join", "distinct"], scale)
         case "python-memory":

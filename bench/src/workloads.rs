@@ -46,6 +46,15 @@ pub fn run(
             sums.sort();
             sums.into_iter().map(|(_, sum)| sum.into()).collect()
         }
+        "deep" => {
+            vec![(0..10_000).fold(sc.range(0..10), |rdd, _| rdd.map(|n| n + 1)).min()?.into()]
+        }
+        "small-files" => vec![lines("small-files").distinct().count()? as f64],
+        "wide-shuffle" => vec![sc.range_in(0..2_000_000, 1000).distinct().count()? as f64],
+        "wide-sort" => {
+            vec![sc.range_in(0..2_000_000i64, 1000).sort_by(|n| n * 7919 % 2_000_003).count()?
+                as f64]
+        }
         "hello" => vec![sc.range(0..100).count()? as f64],
         other => return Err(format!("there is no workload {other}").into()),
     })

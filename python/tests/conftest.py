@@ -83,6 +83,7 @@ def start(tmp_path):
         )
         return SparkContext(master, conf=conf.setAll(settings.items()))
 
+    stop_context()
     yield start
     stop_context()
 

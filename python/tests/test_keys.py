@@ -86,6 +86,15 @@ def test_equal_keys_meet_and_no_others(sc):
     assert rdd.partitionBy(5).lookup(Frozen(None)) == [{17}] * 8
 
 
+def test_a_dataclass_of_the_script_is_hashed_by_its_fields(sc):
+    @dataclasses.dataclass(frozen=True)
+    class Local:
+        value: object
+
+    keys = sc.range(80, numSlices=8).map(lambda n: Local((None, Local, n % 5)))
+    assert keys.distinct().count() == 5
+
+
 @pytest.mark.parametrize(
     ("key", "name"),
     [
@@ -98,10 +107,8 @@ def test_equal_keys_meet_and_no_others(sc):
 )
 def test_keys_that_cannot_meet_fail_with_their_type_and_line(sc, key, name):
     rdd = sc.parallelize([(key, 1)])
-    shuffles, line = (
-        [rdd.reduceByKey(add), rdd.groupByKey(), rdd.distinct()],
-        sys._getframe().f_lineno,
-    )
+    shuffles = [rdd.reduceByKey(add), rdd.groupByKey(), rdd.distinct()]
+    line = sys._getframe().f_lineno - 1
     for shuffled in shuffles:
         with pytest.raises(JobError, match=rf"test_keys.py:{line} failed .*'{name}'") as failure:
             shuffled.count()

@@ -3,6 +3,7 @@
 import ast
 import doctest
 import importlib
+import textwrap
 
 import pytest
 
@@ -23,7 +24,9 @@ EXPECTED_FAILURES = {
     "SparkContext.sequenceFile": HADOOP,
     "SparkContext.getSystemProperty": "it reads a property of the JVM",
     "SparkConf": "one statement calls the JVM through `_jconf`",
-    "RDD.persist": "it expects a Py4JJavaError",
+    "RDDBarrier.mapPartitions": "it needs barrier mode",
+    "RDDBarrier.mapPartitionsWithIndex": "it needs barrier mode",
+    "SparkContext.uiWebUrl": "there is no live page",
 }
 
 
@@ -35,24 +38,39 @@ def docstrings(node, prefix=""):
             yield from docstrings(child, f"{prefix}{child.name}.")
 
 
+def expect_by_type(example):
+    """An exception may be of a subclass, and have its own words."""
+    expected = example.exc_msg.partition(":")[0].rpartition(".")[2]
+    example.source = f"with raises({expected}):\n{textwrap.indent(example.source, '    ')}"
+    example.want, example.exc_msg = "", None
+
+
 @pytest.mark.parametrize("module", MODULES)
 def test_examples_pass_but_for_those_listed(module, pyspark_home, start, tmp_path, monkeypatch):
+    from py4j.protocol import Py4JJavaError
+
     monkeypatch.chdir(tmp_path)
-    sc = start("local[4]", **{"spark.app.name": "PythonTest"})
-    sc.setCheckpointDir(tmp_path)
     names = vars(importlib.import_module(f"pyspark.{module}"))
-    names = names | {"__name__": "__main__", "sc": sc, "spark": SparkSession(sc)}
+    names = names | {
+        "__name__": "__main__",
+        "raises": pytest.raises,
+        "Py4JJavaError": Py4JJavaError,
+    }
     source = ast.parse((pyspark_home / f"{module.replace('.', '/')}.py").read_text())
 
-    failures, tried = {}, dict(docstrings(source))
+    sc, failures, tried = None, {}, dict(docstrings(source))
     for name, text in tried.items():
+        # That one makes contexts of its own.
+        if sc is None and name != "SparkContext":
+            sc = start("local[4]", **{"spark.app.name": "PythonTest"})
+            sc.setCheckpointDir(tmp_path)
+            names |= {"sc": sc, "spark": SparkSession(sc)}
         test = doctest.DocTestParser().get_doctest(text, dict(names), name, module, 0)
+        for example in test.examples:
+            if example.exc_msg:
+                expect_by_type(example)
         report = []
-        # Only the type of an exception is compared: its words are PySpark's own.
-        runner = doctest.DocTestRunner(
-            optionflags=doctest.ELLIPSIS | doctest.IGNORE_EXCEPTION_DETAIL
-        )
-        if runner.run(test, out=report.append).failed:
+        if doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test, out=report.append).failed:
             failures[name] = "".join(report)
     assert tried
     unexpected = [report for name, report in failures.items() if name not in EXPECTED_FAILURES]

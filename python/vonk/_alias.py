@@ -11,13 +11,17 @@ from types import ModuleType
 from vonk.errors import PySparkRuntimeError
 
 
+# Scripts import this only to catch the errors of jobs.
+_PY4J = {"py4j": "vonk", "py4j.protocol": "vonk.errors"}
+
+
 def _own_name(name: str) -> str:
-    return "vonk" + name.removeprefix("pyspark").removeprefix(".core")
+    return _PY4J.get(name) or "vonk" + name.removeprefix("pyspark").removeprefix(".core")
 
 
 class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != "pyspark":
+        if name.partition(".")[0] != "pyspark" and name not in _PY4J:
             return None
         if importlib.util.find_spec(_own_name(name)) is None:
             raise ModuleNotFoundError(

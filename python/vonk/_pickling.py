@@ -8,6 +8,7 @@ definitions beside the rows, once for many.
 from __future__ import annotations
 
 import io
+import marshal
 import os
 import pickle
 import random
@@ -57,12 +58,31 @@ def _own_generator(module: str, name: str) -> object:
     return getattr(sys.modules[module], name)
 
 
-class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
-    """Pickles by value, and notes the classes and broadcasts that it meets."""
+class _ByValue(cloudpickle.CloudPickler):  # type: ignore[misc]
+    """Pickles what a worker cannot import, such as the script's functions, by value."""
 
     def __init__(self) -> None:
         self.buffer = io.BytesIO()
         super().__init__(self.buffer, protocol=5)
+
+    def reducer_override(self, value: object) -> Any:
+        # cloudpickle leaves out the file's name, which a traceback needs.
+        if type(value) is CodeType:
+            return _code, (sys.version_info[:2], marshal.dumps(value))
+        return super().reducer_override(value)
+
+
+def _code(version: tuple[int, int], marshalled: bytes) -> Any:
+    if version != sys.version_info[:2]:
+        raise PySparkPicklingError("this holds code for Python {}.{}".format(*version))
+    return marshal.loads(marshalled)
+
+
+class _Pickler(_ByValue):
+    """Notes the classes and broadcasts that it meets."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self.classes: list[type] = []
         self.broadcasts: set[Broadcast[Any]] = set()
 
@@ -97,19 +117,15 @@ def load(pickled: bytes) -> Any:
     return value
 
 
-class _RowPickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+class _RowPickler(_ByValue):
     def __init__(self) -> None:
-        self.buffer = io.BytesIO()
-        super().__init__(self.buffer, protocol=5)
+        super().__init__()
         self.definitions: list[str] = []
 
     def reducer_override(self, value: object) -> Any:
-        if value is _class:
-            return NotImplemented
         if not isinstance(value, type):
-            return (
-                super().reducer_override(value) if type(value) is FunctionType else NotImplemented
-            )
+            is_code = type(value) in (FunctionType, CodeType) and value is not _class
+            return super().reducer_override(value) if is_code else NotImplemented
         if value not in _definitions:
             is_importable = super().reducer_override(value) is NotImplemented
             _definitions[value] = (

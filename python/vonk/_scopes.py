@@ -9,6 +9,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from vonk.errors import PySparkException
+
 if TYPE_CHECKING:
     from vonk._native import OpenScope
     from vonk.context import SparkContext
@@ -38,6 +40,10 @@ def operation(method: F) -> F:
         scope = self._engine.open_scope(method.__name__, *call_site(), False)
         try:
             return method(self, *arguments, **keywords)
+        except PySparkException as error:
+            # The frames inside vonk tell the user nothing.
+            error.__traceback__ = None
+            raise
         finally:
             scope.close()
 

@@ -71,7 +71,7 @@ class SparkContext:
         self.master, self.appName, self.sparkHome = map(self._conf.get, given)
         self.pythonVer = "{}.{}".format(*sys.version_info)
         self.pythonExec = sys.executable
-        self.startTime = int(time.time() * 1000)
+        self._started = int(time.time() * 1000)
         variables = [pair for pair in self._conf.getAll() if pair[0].startswith(_ENVIRONMENT)]
         self.environment = {key.removeprefix(_ENVIRONMENT): value for key, value in variables}
         with self._lock:
@@ -94,7 +94,6 @@ class SparkContext:
             dict(self._conf.getAll()), _worker.command(), variables, _native.__file__
         )
         self._site, self._pid = "{}:{}".format(*call_site()), os.getpid()
-        self.applicationId = self._running.application_id()
         self._conf.set("spark.app.id", self.applicationId)
         self._folder = _process.folder = self._running.scratch_folder()
         self._files = _AddedFiles()
@@ -183,6 +182,16 @@ class SparkContext:
     def getConf(self) -> SparkConf:
         """A copy of the settings."""
         return SparkConf(loadDefaults=False).setAll(self._conf.getAll())
+
+    @property
+    def applicationId(self) -> str:
+        """The name of this run, which its event log has too."""
+        return self._running.application_id()
+
+    @property
+    def startTime(self) -> int:
+        """When it started, in milliseconds since the epoch."""
+        return self._started
 
     @property
     def defaultParallelism(self) -> int:

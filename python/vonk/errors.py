@@ -1,7 +1,6 @@
 """What vonk raises, and how an exception gets from a task to the driver."""
 
 import pickle
-import traceback
 from contextlib import suppress
 
 
@@ -41,11 +40,14 @@ class OutputExistsError(JobError, FileExistsError):
     """The output folder is there already."""
 
 
-PythonException = JobError
+# What scripts catch when a job fails.
+Py4JJavaError = Py4JError = PythonException = JobError
 
 
 def _describe(error: BaseException) -> tuple[str, bytes]:
     """In a worker: the error's message, and what `_from_engine` needs."""
+    import traceback
+
     from vonk._pickling import dump_with_classes
     from vonk._scopes import is_own_file
 

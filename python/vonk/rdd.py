@@ -8,14 +8,15 @@ from vonk import _unsupported
 from vonk._native import portable_hash
 from vonk._rdd import actions, numeric, pairs, sampling, transformations
 from vonk._rdd.base import Base, Partitioner
+from vonk._rdd.numeric import BoundedFloat
 from vonk._scopes import call_site
-from vonk.errors import PySparkRuntimeError
+from vonk.errors import JobError
 from vonk.storagelevel import StorageLevel
 
 if TYPE_CHECKING:
     from vonk.context import SparkContext
 
-__all__ = ["RDD", "Partitioner", "PipelinedRDD", "portable_hash"]
+__all__ = ["RDD", "BoundedFloat", "Partitioner", "PipelinedRDD", "portable_hash"]
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -62,9 +63,7 @@ class RDD(Base, Generic[T_co]):
     def persist(self, storageLevel: StorageLevel = StorageLevel.MEMORY_ONLY) -> RDD[T_co]:
         """Keeps its partitions once they have been computed. Tasks get copies of the rows."""
         if self._level not in (StorageLevel.NONE, storageLevel):
-            raise PySparkRuntimeError(
-                "an RDD's storage level cannot change until it is unpersisted"
-            )
+            raise JobError("an RDD's storage level cannot change until it is unpersisted")
         self._settle().persist(storageLevel.useMemory, storageLevel.useDisk)
         self._level, self.is_cached = storageLevel, True
         return self

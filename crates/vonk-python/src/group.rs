@@ -9,7 +9,7 @@ use crate::errors::to_exception;
 use crate::value::Value;
 
 /// The values of one key. It has a length, and can be read many times.
-#[pyclass(frozen, generic, subclass, module = "vonk.resultiterable")]
+#[pyclass(frozen, generic, subclass, module = "vonk._native")]
 pub struct ResultIterable {
     group: Group<Value>,
     /// Once the values are live, they are the group: the user may have changed them.

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::PyTuple;
 use vonk::engine::{Combiner, Stream};
 use vonk::{Rdd, Result, capture};
 
@@ -10,9 +10,9 @@ use crate::chain::Input;
 use crate::convert::{freeze, thaw};
 use crate::errors::OrError;
 use crate::functions::Functions;
-use crate::gil::{InTask, Object, call, is_shared, py};
+use crate::gil::{Object, call, py};
 use crate::key::Key;
-use crate::live::{Live, is_number};
+use crate::live::Live;
 use crate::value::Value;
 
 /// Puts a key in the partition that its hash, or the user's function of it, leaves as a remainder.
@@ -83,12 +83,9 @@ pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
                 && let Some(row) = rows.next()?
             {
                 let (key, value) = split(row, true)?;
-                // A generator may go on to change an object that it still holds.
-                let may_change = is_shared(&value)
-                    && !is_number(&value)
-                    && !value.is_none()
-                    && !value.is_exact_instance_of::<PyString>();
-                batch.push((Key::of(key), Live(InTask(value))));
+                let value = Live::of(value);
+                let may_change = value.may_change();
+                batch.push((Key::of(key), value));
                 if may_change {
                     break;
                 }
@@ -122,17 +119,22 @@ impl Combiner<Live, Live> for Functions {
     fn create(&self, value: Live) -> Result<Live> {
         match self.get(0)? {
             keep if keep.is_none() => Ok(value),
-            create => Ok(Live(InTask(call(&create, &value.0.0, None).or_error()?))),
+            create => call(&create, &value.into_object(), None).map(Live::of).or_error(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&self, combined: Live, value: Live) -> Result<Live> {
-        Ok(Live(InTask(call(&self.get(1)?, &combined.0.0, Some(&value.0.0)).or_error()?)))
+        apply(&self.get(1)?, combined, value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
-        Ok(Live(InTask(call(&self.get(2)?, &earlier.0.0, Some(&later.0.0)).or_error()?)))
+        apply(&self.get(2)?, earlier, later)
     }
+}
+
+#[inline(always)]
+fn apply(function: &Object, a: Live, b: Live) -> Result<Live> {
+    call(function, &a.into_object(), Some(&b.into_object())).map(Live::of).or_error()
 }

@@ -8,27 +8,74 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyT
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{is_sizer, report_footprint};
 
-use crate::convert::{freeze, thaw};
-use crate::gil::{InTask, Object, py};
+use crate::convert::{freeze, scalar, thaw};
+use crate::gil::{InTask, Object, is_shared, py};
 use crate::value::Value;
 
+/// Numbers are kept unboxed: in a large table, following the pointer would miss the cache.
 #[derive(Clone)]
-pub struct Live(pub InTask<Object>);
+pub enum Live {
+    Int(i64),
+    Float(f64),
+    Object(InTask<Object>),
+}
+
+impl Live {
+    #[inline(always)]
+    pub fn of(object: Object) -> Self {
+        if let Ok(number) = object.cast_exact::<PyFloat>() {
+            return Self::Float(number.value());
+        }
+        let number = object.is_exact_instance_of::<PyInt>().then(|| object.extract().ok());
+        number.flatten().map_or(Self::Object(InTask(object)), Self::Int)
+    }
+
+    #[inline(always)]
+    pub fn into_object(self) -> Object {
+        match self {
+            Self::Int(number) => PyInt::new(py(), number).into_any(),
+            Self::Float(number) => PyFloat::new(py(), number).into_any(),
+            Self::Object(InTask(object)) => object,
+        }
+    }
+
+    #[inline]
+    pub fn freeze(&self) -> PyResult<Value> {
+        match self {
+            Self::Int(number) => Ok(Value::Int(*number)),
+            Self::Float(number) => Ok(Value::Float(*number)),
+            Self::Object(InTask(object)) => freeze(object),
+        }
+    }
+
+    /// Whether someone else, such as a generator, could still change it.
+    #[inline(always)]
+    pub fn may_change(&self) -> bool {
+        let Self::Object(InTask(object)) = self else { return false };
+        is_shared(object) && scalar(object).is_none()
+    }
+}
 
 impl Serialize for Live {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if is_sizer::<S>() {
-            return report_footprint(serializer, size_of_object(&self.0.0));
+        match self {
+            _ if !is_sizer::<S>() => {
+                self.freeze().map_err(ser::Error::custom)?.serialize(serializer)
+            }
+            Self::Object(InTask(object)) => report_footprint(serializer, size_of_object(object)),
+            _ => report_footprint(serializer, size_of::<Self>()),
         }
-        freeze(&self.0.0).map_err(ser::Error::custom)?.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Live {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let object = thaw(py(), &Value::deserialize(deserializer)?);
-        Ok(Self(InTask(object.map_err(de::Error::custom)?)))
+        Ok(match Value::deserialize(deserializer)? {
+            Value::Int(number) => Self::Int(number),
+            Value::Float(number) => Self::Float(number),
+            other => Self::Object(InTask(thaw(py(), &other).map_err(de::Error::custom)?)),
+        })
     }
 }
 
@@ -36,14 +83,13 @@ const POINTER: usize = size_of::<usize>();
 const NUMBER: usize = POINTER + 32;
 
 #[inline(always)]
-pub fn is_number(object: &Object) -> bool {
+fn is_number(object: &Object) -> bool {
     object.is_exact_instance_of::<PyInt>() || object.is_exact_instance_of::<PyFloat>()
 }
 
 /// About how much memory an object takes, with all that it refers to.
-#[inline(always)]
 pub fn size_of_object(object: &Object) -> usize {
-    if is_number(object) { NUMBER } else { Walk::default().size(object, 0) }
+    Walk::default().size(object, 0)
 }
 
 #[derive(Default)]

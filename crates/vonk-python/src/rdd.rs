@@ -12,7 +12,7 @@ use vonk::{Compression, LocalIterator, Output, StorageLevel, Text, capture};
 
 use crate::chain::{self, Input, Kind};
 use crate::context::Properties;
-use crate::convert::{freeze, thaw};
+use crate::convert::thaw;
 use crate::errors::{OrError, blocking, to_exception};
 use crate::functions::Functions;
 use crate::gil::{Object, py};
@@ -179,7 +179,7 @@ impl Rdd {
     fn combine(&self, by: &Partitioner, functions: &Functions) -> Self {
         let combined =
             keyed::live_pairs(&self.0).combine_with::<Equality, Live>(&by.0, functions.clone());
-        Self(keyed::rows(&combined, |live| freeze(&live.0.0).or_error()))
+        Self(keyed::rows(&combined, |live| live.freeze().or_error()))
     }
 
     fn distinct(&self, by: &Partitioner) -> Self {

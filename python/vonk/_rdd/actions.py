@@ -43,7 +43,7 @@ def summaries(rdd: RDD[T], summarize: Callable[[Iterator[T]], U]) -> RDD[U]:
 
 def at_least_one(rows: list[T], action: str) -> list[T]:
     if not rows:
-        raise PySparkValueError(f"{action} needs at least one row, but the RDD is empty")
+        raise ValueError(f"{action} needs at least one row, but the RDD is empty")
     return rows
 
 
@@ -93,7 +93,7 @@ def first(self: RDD[T]) -> T:
     """The first row. It is a `ValueError` if there is none."""
     rows: list[T] = self.take(1)
     if not rows:
-        raise PySparkValueError("RDD is empty")
+        raise ValueError("RDD is empty")
     return rows[0]
 
 

@@ -21,10 +21,20 @@ if TYPE_CHECKING:
 
 
 class BoundedFloat(float):
-    """A result with its bounds. vonk always finishes the job, so both are the result itself."""
+    """A result with its bounds. vonk always finishes the job, so its own are exact."""
 
-    confidence = 1.0
-    low = high = property(float)
+    confidence: float
+    low: float
+    high: float
+
+    def __new__(cls, mean: float, confidence: float, low: float, high: float) -> BoundedFloat:
+        bounded = super().__new__(cls, mean)
+        bounded.confidence, bounded.low, bounded.high = confidence, low, high
+        return bounded
+
+
+def _exactly(value: float) -> BoundedFloat:
+    return BoundedFloat(value, 1.0, value, value)
 
 
 @operation
@@ -133,13 +143,13 @@ def countApprox(self: RDD[T], timeout: int, confidence: float = 0.95) -> int:
 @operation
 def sumApprox(self: RDD[Any], timeout: int, confidence: float = 0.95) -> BoundedFloat:
     """The exact sum, however long it takes."""
-    return BoundedFloat(self.map(float).sum())
+    return _exactly(self.map(float).sum())
 
 
 @operation
 def meanApprox(self: RDD[Any], timeout: int, confidence: float = 0.95) -> BoundedFloat:
     """The exact mean, however long it takes."""
-    return BoundedFloat(self.map(float).mean())
+    return _exactly(self.map(float).mean())
 
 
 @operation

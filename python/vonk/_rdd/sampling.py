@@ -103,9 +103,9 @@ def randomSplit(self: RDD[T], weights: Sequence[float], seed: int | None = None)
 def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None = None) -> list[T]:
     """Exactly `num` random rows in random order; without replacement, all if there are fewer."""
     if num < 0:
-        raise PySparkValueError("Sample size cannot be negative")
+        raise ValueError("Sample size cannot be negative")
     if num > _LARGEST_SAMPLE:
-        raise PySparkValueError(f"Sample size cannot be greater than {_LARGEST_SAMPLE}")
+        raise ValueError(f"Sample size cannot be greater than {_LARGEST_SAMPLE}")
     sizes = self.mapPartitions(lambda rows: [sum(1 for _ in rows)]).collect()
     starts, generator = [0, *itertools.accumulate(sizes)], random.Random(seed)
     everything = range(starts[-1])

@@ -11,8 +11,8 @@ use super::strategy::Hashing;
 use crate::Result;
 use crate::stream::{BATCH, Stream};
 
-/// Below this many slots the table fits in the processor's cache, and prefetching only costs.
-const CACHED_SLOTS: usize = 1 << 14;
+/// Below this many entries the table fits in the processor's cache, and prefetching only costs.
+const CACHED_ENTRIES: usize = 1 << 12;
 /// How many rows ahead an entry is prefetched. Its slot is prefetched twice as early.
 const LOOKAHEAD: usize = 8;
 
@@ -68,7 +68,7 @@ impl<K, V> Table<K, V> {
         self.entries.push((key, value));
         self.slots[slot] = Slot { hash, entry: self.entries.len() as u32 };
         // A collision is a mispredicted branch, so a table that is cheap to keep sparse is kept so.
-        let slots_per_entry = if self.slots.len() < CACHED_SLOTS { 16 } else { 2 };
+        let slots_per_entry = if self.entries.len() < CACHED_ENTRIES { 16 } else { 2 };
         if self.entries.len() * slots_per_entry > self.slots.len() {
             self.grow();
         }
@@ -90,7 +90,7 @@ impl<K, V> Table<K, V> {
 
     #[inline(always)]
     fn prefetch_for(&self, hashes: &[u32]) {
-        if self.slots.len() < CACHED_SLOTS {
+        if self.entries.len() < CACHED_ENTRIES {
             return;
         }
         let mask = self.slots.len() - 1;

@@ -127,8 +127,9 @@ impl Ord for Text {
             return self.as_str().cmp(other);
         }
         // The length is the last byte, so it decides just when one text is the other plus NULs.
+        let in_reading_order = |[a, b, c]: [u64; 3]| [a.to_be(), b.to_be(), c.to_be()];
         let ([a, b, c], [x, y, z]) =
-            (self.0.words().map(u64::to_be), other.0.words().map(u64::to_be));
+            (in_reading_order(self.0.words()), in_reading_order(other.0.words()));
         if a != x { a.cmp(&x) } else { (b, c).cmp(&(y, z)) }
     }
 }

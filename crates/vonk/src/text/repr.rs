@@ -114,10 +114,10 @@ impl Repr {
     pub fn slice(&self, range: Range<usize>) -> Self {
         let piece = &self.as_str()[range.clone()];
         match (self.window(range.start), MASKS.get(piece.len())) {
-            (Some(window), Some(masks)) => Self::inline(
-                [0, 1, 2].map(|word| word_at::<8>(window, 8 * word) & masks[word]),
-                piece.len(),
-            ),
+            (Some(window), Some(masks)) => {
+                let word = |at: usize| word_at::<8>(window, 8 * at) & masks[at];
+                Self::inline([word(0), word(1), word(2)], piece.len())
+            }
             _ => self.share_or_copy(piece, range.start),
         }
     }
