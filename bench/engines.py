@@ -89,17 +89,10 @@ def rust(
 def python(
     workload: str, data: Path, scale: float, settings: dict[str, str] | None = None, rounds: int = 1
 ) -> Run:
-    submit = Path(sys.executable).with_name("vonk")
-    command: list[object] = [
-        submit,
-        "submit",
-        ROOT / "bench" / "workloads.py",
-        workload,
-        data,
-        OUTPUT,
-        scale,
-    ]
-    return best_of(command, settings or {}, rounds, watch_children=workload != "hello")
+    command: list[object] = [Path(sys.executable).with_name("vonk"), "submit", "--master", MASTER]
+    command += [f"--conf={key}={value}" for key, value in (settings or {}).items()]
+    command += [ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale]
+    return best_of(command, {}, rounds, watch_children=workload != "hello")
 
 
 def spark_home() -> Path:

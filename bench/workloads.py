@@ -60,8 +60,14 @@ def pagerank(sc, data, output, scale):
 
 def kmeans(sc, data, output, scale):
     def assign(point):
-        distances = [sum([(a - b) * (a - b) for a, b in zip(c, point)]) for c in centers]
-        return distances.index(min(distances)), (point, 1)
+        best, least = 0, float("inf")
+        for index, center in enumerate(centers):
+            distance = 0.0
+            for a, b in zip(center, point):
+                distance += (a - b) * (a - b)
+            if distance < least:
+                best, least = index, distance
+        return best, (point, 1)
 
     def plus(a, b):
         return [x + y for x, y in zip(a[0], b[0])], a[1] + b[1]

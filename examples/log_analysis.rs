@@ -1,10 +1,7 @@
 //! Reports on LOG, a web server's access log, and then on where the job's own time went.
 
-use std::sync::{Arc, Mutex};
-
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use vonk::events::{Event, Listener, Profile};
 use vonk::{Conf, Context, PerExecutor, Text};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,9 +20,6 @@ fn main() -> vonk::Result<()> {
     vonk::init();
     let path = std::env::args().nth(1).unwrap_or("examples/data/access.log".into());
     let sc = Context::new(Conf::new().app_name("LogAnalysis"))?;
-    let profile = Arc::new(Mutex::new(Profile::default()));
-    let listener = profile.clone();
-    sc.add_listener(move |time, event: &Event| listener.lock().unwrap().on_event(time, event));
 
     let unreadable = sc.accumulator(0);
     let requests = sc.with_scope("parse", || {
@@ -58,12 +52,6 @@ fn main() -> vonk::Result<()> {
         Ok::<(), vonk::Error>(())
     })?;
 
-    for totals in profile.lock().unwrap().scopes() {
-        let indent = "  ".repeat(totals.scope.ancestry().count() - 1);
-        eprintln!(
-            "{:>6} rows {:>9.1?}  {indent}{}",
-            totals.rows_out, totals.self_time, totals.scope
-        );
-    }
+    eprintln!("\n{}", sc.report());
     Ok(())
 }

@@ -98,8 +98,15 @@ def sc():
     return SparkContext.getOrCreate(SparkConf().setMaster("local[2]"))
 
 
-def events(sc):
-    """Stops a context from `start`, and gives its log."""
+def log_of(sc):
+    """Stops a context from `start`, and gives its event log."""
     sc.stop()
-    log = Path(sc.getConf().get("spark.eventLog.dir"), sc.applicationId)
-    return [json.loads(line) for line in log.read_text().splitlines()]
+    return Path(sc.getConf().get("spark.eventLog.dir"), sc.applicationId)
+
+
+def render(log, form):
+    return subprocess.run([VONK, "report", log, "--format", form], capture_output=True, text=True, check=True).stdout
+
+
+def report(sc):
+    return json.loads(render(log_of(sc), "json"))

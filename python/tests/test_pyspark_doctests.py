@@ -26,7 +26,6 @@ EXPECTED_FAILURES = {
     "SparkConf": "one statement calls the JVM through `_jconf`",
     "RDDBarrier.mapPartitions": "it needs barrier mode",
     "RDDBarrier.mapPartitionsWithIndex": "it needs barrier mode",
-    "SparkContext.uiWebUrl": "there is no live page",
 }
 
 

@@ -1,31 +1,21 @@
-import json
 import sys
 import time
-from collections import Counter
 from operator import add
 
-from conftest import events
+from conftest import report
 
 from vonk import InheritableThread
 
 
 def profile(sc):
-    """For each scope in the log: its path of names, its call site, its rows and its seconds."""
-    scopes, last_step, scope_of, rows, seconds = {}, {}, {}, Counter(), Counter()
-    for event in events(sc):
-        for stage in event.get("Stage Infos", []):
-            for rdd in [*stage["RDD Info"], stage["Vonk Sink"]]:
-                scope = json.loads(rdd["Scope"])
-                scope_of[rdd["RDD ID"]] = key = int(scope["id"])
-                last_step[key] = max(last_step.get(key, 0), rdd["RDD ID"])
-                names = [scope["name"]]
-                while scope := scope.get("parent"):
-                    names.insert(0, scope["name"])
-                scopes[key] = " > ".join(names), rdd["Vonk Call Sites"][0]
-        for step in event.get("Task Metrics", {}).get("Vonk Steps", []):
-            rows[step["RDD ID"]] += step["Rows"]
-            seconds[scope_of[step["RDD ID"]]] += step["Self Nanos"] / 1e9
-    return [(*scopes[key], rows[last_step[key]], seconds[key]) for key in sorted(scopes)]
+    """For each operation: its path of names, its call site, its rows and its seconds."""
+    scopes = {scope["id"]: scope for scope in report(sc)["scopes"]}
+    parents = {scope["parent"] for scope in scopes.values()}
+
+    def path(scope):
+        return (f"{path(scopes[scope['parent']])} > " if scope["parent"] is not None else "") + scope["name"]
+
+    return [(path(s), s["call_site"], s["rows_out"], s["self_seconds"]) for s in scopes.values() if s["id"] not in parents]
 
 
 def test_each_operation_has_its_scope_line_and_rows(start):

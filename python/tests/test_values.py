@@ -4,7 +4,7 @@ import random
 from operator import add
 
 import numpy as np
-from conftest import events, on_vonk
+from conftest import on_vonk, report
 
 from vonk import AccumulatorParam, Row, StorageLevel
 
@@ -181,7 +181,4 @@ def test_python_objects_spill_within_the_budget(start):
     assert pairs.sortBy(lambda row: -row[1]["n"]).keys().take(3) == [59_999, 0, 59_997]
     lists = pairs.map(lambda row: (row[1]["n"] % 20_000, [row[1]["n"]])).reduceByKey(add)
     assert lists.values().map(sum).sum() == total
-    tasks = [event for event in events(sc) if "Task Metrics" in event]
-    assert (
-        len({task["Stage ID"] for task in tasks if task["Task Metrics"]["Disk Bytes Spilled"]}) >= 3
-    )
+    assert sum(stage["spilled_bytes"] > 0 for stage in report(sc)["stages"] if stage["tasks"]) >= 3

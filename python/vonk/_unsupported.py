@@ -10,7 +10,7 @@ SQL = "DataFrames and SQL need Spark itself. Use RDDs, or collect the rows for p
 BARRIER = "there is no barrier mode. Use mapPartitions, with a job for each phase"
 RESOURCES = "each task has one core. Choose their number in the master, as in local[4]"
 JVM = "there is no JVM. Use SparkConf for settings"
-PROFILERS = "each operation's time is in the event log. Set spark.eventLog.enabled"
+PROFILERS = "each operation is always timed. Print sc.report()"
 
 
 def refusal(name: str, advice: str) -> UnsupportedError:

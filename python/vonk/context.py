@@ -37,7 +37,6 @@ class SparkContext:
 
     PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
     version = __version__
-    uiWebUrl = None
 
     _active_spark_context: ClassVar[SparkContext | None] = None
     _lock = threading.RLock()
@@ -178,6 +177,15 @@ class SparkContext:
     def scope(self, name: str) -> Scope:
         """A scope of your own, for a `with` block or as a decorator. Operations nest under it."""
         return Scope(self, name)
+
+    def report(self) -> str:
+        """Where the time of recent jobs went, as a table of your own lines."""
+        return self._running.report()
+
+    @property
+    def uiWebUrl(self) -> str | None:
+        """The address of the live page, unless `spark.ui.enabled` is false."""
+        return self._running.ui_url()
 
     def getConf(self) -> SparkConf:
         """A copy of the settings."""

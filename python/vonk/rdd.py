@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from vonk import _unsupported
@@ -10,7 +11,7 @@ from vonk._rdd import actions, numeric, pairs, sampling, transformations
 from vonk._rdd.base import Base, Partitioner
 from vonk._rdd.numeric import BoundedFloat
 from vonk._scopes import call_site
-from vonk.errors import JobError
+from vonk.errors import JobError, PySparkException
 from vonk.storagelevel import StorageLevel
 
 if TYPE_CHECKING:
@@ -33,7 +34,13 @@ class RDD(Base, Generic[T_co]):
         return self.ctx
 
     def __repr__(self) -> str:
-        return self._native.describe()
+        return self._afresh()._native.describe()
+
+    def _repr_svg_(self) -> str | None:
+        """A notebook shows this picture of the lineage. Missing input is for an action to report."""
+        with contextlib.suppress(PySparkException):
+            return self._afresh()._native.svg()
+        return None
 
     def id(self) -> int:
         """Its number within the context."""

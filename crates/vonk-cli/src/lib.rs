@@ -1,6 +1,7 @@
 //! The `vonk` command. It is a library so that the Python package can offer it too.
 
 mod settings;
+mod viewing;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -29,6 +30,10 @@ enum Cli {
         #[command(flatten)]
         settings: Settings,
     },
+    /// Shows where the time went, from an event log of vonk's or Spark's.
+    Report(viewing::ReportOptions),
+    /// Serves the event logs in a folder as web pages, on loopback.
+    History(viewing::HistoryOptions),
 }
 
 /// Runs the command, and gives its exit status. A submitted program takes over the process, so
@@ -40,15 +45,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, python: Option<PathBuf
         Ok(cli) => cli,
         Err(usage) => return usage.print().map_or(1, |()| usage.exit_code()),
     };
-    let Err(error) = start(cli, python);
-    eprintln!("vonk: {error}");
-    1
+    start(cli, python).inspect_err(|error| eprintln!("vonk: {error}")).map_or(1, |()| 0)
 }
 
-fn start(cli: Cli, python: Option<PathBuf>) -> Result<std::convert::Infallible, BoxError> {
+fn start(cli: Cli, python: Option<PathBuf>) -> Result<(), BoxError> {
     let chosen = ["PYSPARK_DRIVER_PYTHON", "PYSPARK_PYTHON"].into_iter().find_map(std::env::var_os);
     let python = python.or(chosen.map(PathBuf::from)).unwrap_or("python3".into());
     let (settings, mut command) = match cli {
+        Cli::Report(options) => return options.run(),
+        Cli::History(options) => return options.run(),
         Cli::Shell { settings } => {
             let mut command = Command::new(python);
             command.args(["-i", "-c", "from vonk._launch import shell; shell(globals())"]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ExecutorId, JobId, Millis, RddId, Scope, StageId, TaskId, TaskMetrics};
+use crate::{CallSite, ExecutorId, JobId, Millis, RddId, Scope, StageId, TaskId, TaskMetrics};
 
 /// Settings, or a thread's local properties.
 pub type Properties = BTreeMap<String, String>;
@@ -21,14 +21,16 @@ pub enum Event {
     ExecutorAdded { executor: ExecutorId, cores: usize },
     /// An executor is gone, and what it held with it.
     ExecutorRemoved { executor: ExecutorId, reason: String },
+    /// The text of a line that opened a scope. It comes before the first job that has that scope.
+    SourceLine { call_site: CallSite, text: String },
     /// An action began. `stages` includes those that will be skipped; the result stage is last.
     JobStart { job: JobId, stages: Vec<Arc<StageInfo>>, properties: Properties },
     /// A stage's inputs are ready, and `tasks` of its partitions need computing.
     StageSubmitted { stage: Arc<StageInfo>, attempt: u32, tasks: usize },
     /// A task was sent to an executor.
     TaskStart(TaskInfo),
-    /// A task ended, well or not.
-    TaskEnd { task: TaskInfo, end: TaskEnd, metrics: TaskMetrics },
+    /// A task ended, well or not. One whose executor died has no metrics.
+    TaskEnd { task: TaskInfo, end: TaskEnd, metrics: Option<TaskMetrics> },
     /// An attempt at a stage ended.
     StageCompleted { stage: Arc<StageInfo>, attempt: u32, since: Millis, failure: Option<String> },
     /// An action ended.
@@ -58,14 +60,16 @@ impl<F: FnMut(Millis, &Event) + Send> Listener for F {
 pub struct StageInfo {
     /// A stage that a later job reuses has a new number there.
     pub id: StageId,
+    /// The operation that it ends in, with its line.
+    pub name: String,
     /// How many tasks it has.
     pub tasks: usize,
     /// The stages whose output it reads.
     pub parents: Vec<StageId>,
     /// The RDDs that it computes, parents first.
     pub rdds: Vec<Arc<RddInfo>>,
-    /// The step that consumes the last RDD: a shuffle write or an action.
-    pub sink: Arc<RddInfo>,
+    /// The step that consumes the last RDD: a shuffle write or an action. Spark logs none.
+    pub sink: Option<Arc<RddInfo>>,
     /// Whether the sink is a shuffle write.
     pub writes_shuffle: bool,
 }

@@ -5,14 +5,14 @@
 
 mod event;
 mod metrics;
-mod profile;
 mod scope;
+mod secrets;
 pub mod spark_log;
 
 pub use event::{Event, Listener, Properties, RddInfo, StageInfo, StorageLevel, TaskEnd, TaskInfo};
 pub use metrics::{CachedPartition, StepMetrics, TaskMetrics};
-pub use profile::{Profile, ScopeTotals};
 pub use scope::{CallSite, Scope};
+pub use secrets::redacted;
 
 /// Numbers a job within its application.
 pub type JobId = u64;

@@ -53,6 +53,16 @@ impl From<Input> for vonk::Input {
     }
 }
 
+/// `linecache` knows the cells of notebooks too.
+fn source_line(site: &CallSite) -> Option<String> {
+    let read = |py: Python<'_>| {
+        py.import("linecache")?
+            .call_method1("getline", (&*site.file, site.line))?
+            .extract::<String>()
+    };
+    Python::try_attach(read)?.ok().filter(|text| !text.is_empty())
+}
+
 fn bytes(bytes: &[u8]) -> Value {
     Value::Bytes(bytes.into())
 }
@@ -74,7 +84,9 @@ impl Context {
             Launcher { program: worker.remove(0).into(), arguments: worker, environment, image };
         let check_interrupt =
             || Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())).map_err(Error::user);
-        let sc = blocking(py, || vonk::Context::hosted(conf, Host { launcher, check_interrupt }))?;
+        let sc = blocking(py, || {
+            vonk::Context::hosted(conf, Host { launcher, check_interrupt, source_line })
+        })?;
         Ok(Self { updates: sc.accumulator(Vec::new()), sc })
     }
 
@@ -84,6 +96,14 @@ impl Context {
 
     fn application_id(&self) -> &str {
         self.sc.application_id()
+    }
+
+    fn ui_url(&self) -> Option<String> {
+        self.sc.ui_url()
+    }
+
+    fn report(&self, py: Python<'_>) -> String {
+        py.detach(|| self.sc.report().to_string())
     }
 
     fn default_parallelism(&self) -> usize {

@@ -106,6 +106,10 @@ impl Rdd {
         blocking(py, || self.0.to_debug_string())
     }
 
+    fn svg(&self, py: Python<'_>) -> PyResult<String> {
+        blocking(py, || self.0.to_svg())
+    }
+
     fn partitions(&self, py: Python<'_>) -> PyResult<usize> {
         blocking(py, || self.0.num_partitions())
     }

@@ -35,6 +35,8 @@ pub use bytes::Bytes;
 pub use ordered_float::OrderedFloat;
 pub use vonk_events as events;
 pub use vonk_events::StorageLevel;
+#[cfg(feature = "ui")]
+pub use vonk_ui::Report;
 
 pub use closure::{Captured, PerExecutor, Portable};
 pub use codec::Data;

@@ -8,13 +8,16 @@ mod progress;
 mod scopes;
 mod settings;
 mod shared;
+mod source_lines;
 mod status;
+#[cfg(feature = "ui")]
+mod ui;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use vonk_events::{Event, Listener};
+use vonk_events::{CallSite, Event, Listener};
 
 pub(crate) use jobs::JobOptions;
 pub(crate) use node_ref::NodeRef;
@@ -54,6 +57,9 @@ pub(crate) struct Inner {
     accumulators: shared::Accumulators,
     next_scope: AtomicU64,
     check_interrupt: fn() -> Result<()>,
+    source_lines: source_lines::SourceLines,
+    #[cfg(feature = "ui")]
+    ui: ui::Ui,
 }
 
 /// What another language brings when it embeds the engine.
@@ -62,6 +68,8 @@ pub struct Host {
     pub launcher: Launcher,
     /// Called now and then while a job is awaited. An error cancels the job.
     pub check_interrupt: fn() -> Result<()>,
+    /// The text of a line of the user's program.
+    pub source_line: fn(&CallSite) -> Option<String>,
 }
 
 impl Context {
@@ -90,6 +98,8 @@ impl Context {
 
         let (driver, status) = (Driver::new(settings.max_failures), StatusTracker::default());
         driver.add_listener(Box::new(status.clone()));
+        #[cfg(feature = "ui")]
+        let ui = ui::Ui::start(&driver, settings.ui_port);
         if let Some(folder) = &settings.event_log_dir {
             driver.add_listener(Box::new(event_log::EventLog::create(folder, &application_id)?));
         }
@@ -97,12 +107,14 @@ impl Context {
             id: application_id.clone(),
             name: conf.get("spark.app.name").unwrap_or("vonk").into(),
             user: std::env::var("USER").unwrap_or_else(|_| "unknown".into()),
-            settings: settings::redacted(&conf),
+            settings: vonk_events::redacted(conf.iter()),
         });
 
         let scratch = Scratch::under(settings.local_dir.clone());
         let check_interrupt =
             host.as_ref().map_or((|| Ok(())) as fn() -> _, |host| host.check_interrupt);
+        let source_lines =
+            source_lines::SourceLines::new(host.as_ref().map(|host| host.source_line));
         let launcher = host.map(|host| host.launcher);
         driver.connect(start_backend(&settings, launcher, scratch.clone(), driver.reporter())?);
         Ok(Self(Arc::new(Inner {
@@ -118,6 +130,9 @@ impl Context {
             accumulators: shared::Accumulators::default(),
             next_scope: AtomicU64::new(0),
             check_interrupt,
+            source_lines,
+            #[cfg(feature = "ui")]
+            ui,
         })))
     }
 
@@ -205,6 +220,8 @@ fn refuse_inside_task() -> Result<()> {
 impl Inner {
     fn stop(&self) {
         self.driver.stop();
+        #[cfg(feature = "ui")]
+        self.ui.stop();
         self.scratch.lock().take();
         scopes::forget(self.id);
     }

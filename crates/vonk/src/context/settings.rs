@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use vonk_events::Properties;
-
 use crate::conf::SUBMITTED;
 use crate::io::Decoding;
 use crate::{Conf, Error, Result};
@@ -22,6 +20,9 @@ pub(crate) struct Settings {
     pub default_parallelism: Option<usize>,
     pub local_dir: PathBuf,
     pub event_log_dir: Option<PathBuf>,
+    /// With `None`, there is no live page.
+    #[cfg_attr(not(feature = "ui"), allow(dead_code))]
+    pub ui_port: Option<u16>,
     pub shows_progress: bool,
     pub decoding: Decoding,
     pub reads_sub_folders: bool,
@@ -52,6 +53,8 @@ impl Settings {
 
         let event_log_dir =
             folder("spark.eventLog.dir")?.unwrap_or_else(|| "/tmp/spark-events".into());
+        let ui_port =
+            read(conf, "spark.ui.port", "a port", |port| port.parse().ok())?.unwrap_or(4040);
         let first_of_list = |value: &str| crate::io::local_path(value.split(',').next()?).ok();
         let recursive = "spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive";
         Ok(Self {
@@ -66,6 +69,7 @@ impl Settings {
             event_log_dir: flag("spark.eventLog.enabled")?
                 .unwrap_or(false)
                 .then_some(event_log_dir),
+            ui_port: flag("spark.ui.enabled")?.unwrap_or(true).then_some(ui_port),
             shows_progress: flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
             decoding: Decoding::default()
                 .with(conf.get("vonk.text.encoding"), conf.get("vonk.text.errors"))?,
@@ -144,17 +148,4 @@ impl Master {
             _ => None,
         }
     }
-}
-
-/// The settings as they may be shown and logged.
-pub(super) fn redacted(conf: &Conf) -> Properties {
-    const SECRET: [&str; 6] = ["secret", "password", "passwd", "token", "credential", "key"];
-    let shown = |(key, value): (&str, &str)| {
-        let (name, text) = (key.to_lowercase(), value.to_lowercase());
-        let is_secret =
-            SECRET.iter().any(|word| name.contains(word) || text.contains(&format!("{word}=")))
-                || (text.contains("://") && text.contains('@'));
-        (key.into(), if is_secret { "*********(redacted)" } else { value }.into())
-    };
-    conf.iter().map(shown).collect()
 }

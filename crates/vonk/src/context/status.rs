@@ -126,7 +126,7 @@ impl Status {
                 self.jobs.get_mut(job)?.status = status;
             }
             &Event::StageSubmitted { ref stage, attempt, tasks } => {
-                let name = stage.sink.scope.to_string();
+                let name = stage.name.clone();
                 let active_tasks = self.stages.get(&stage.id).map_or(0, |stage| stage.active_tasks);
                 let progress = StageProgress {
                     name,

@@ -66,7 +66,7 @@ pub(crate) enum Report {
 pub(crate) struct TaskReport {
     pub task: TaskId,
     pub outcome: Result<Output, TaskFailure>,
-    pub metrics: TaskMetrics,
+    pub metrics: Option<TaskMetrics>,
     pub updates: Vec<Update>,
 }
 

@@ -68,7 +68,7 @@ pub(super) fn run(
     metrics.steps = task.meter.borrow_mut().finish();
     metrics.run_nanos = started.elapsed().as_nanos() as u64;
     let updates = if outcome.is_ok() { task.updates.take() } else { Vec::new() };
-    TaskReport { task: task.spec.info.id, outcome, metrics, updates }
+    TaskReport { task: task.spec.info.id, outcome, metrics: Some(metrics), updates }
 }
 
 impl Task {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use vonk_events::{RddId, RddInfo};
+use vonk_events::{RddId, RddInfo, StageId, StageInfo};
 
 use super::{Lineage, Node, Pipeline, Step};
 use crate::closure::Handle;
@@ -20,6 +20,27 @@ pub(crate) struct StagePlan {
     pub pipeline: Handle<Pipeline>,
     /// What events say of each step.
     pub info: Vec<Arc<RddInfo>>,
+}
+
+impl StagePlan {
+    /// What events say of it. A result stage has `results` tasks.
+    pub fn describe(
+        &self,
+        id: StageId,
+        parents: Vec<StageId>,
+        results: Option<usize>,
+    ) -> Arc<StageInfo> {
+        let (sink, rdds) = self.info.split_last().expect("a stage has a sink");
+        Arc::new(StageInfo {
+            id,
+            name: sink.scope.to_string(),
+            tasks: results.unwrap_or(self.partitions),
+            parents,
+            rdds: rdds.to_vec(),
+            sink: Some(sink.clone()),
+            writes_shuffle: results.is_none(),
+        })
+    }
 }
 
 impl Lineage {

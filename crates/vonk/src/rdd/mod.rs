@@ -104,6 +104,18 @@ impl<T: 'static> Rdd<T> {
         Ok(self.context().0.lineage.lock().debug_string(self.id()))
     }
 
+    /// Its lineage as an SVG picture of stages and scopes.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// assert!(sc.range(0..9).distinct().to_svg()?.contains("Stage 1"));
+    /// # Ok::<(), vonk::Error>(())
+    /// ```
+    #[cfg(feature = "ui")]
+    pub fn to_svg(&self) -> Result<String> {
+        self.node.draw()
+    }
+
     /// Sets how many partitions the next shuffle makes. Operations without a shuffle pass this on.
     ///
     /// ```

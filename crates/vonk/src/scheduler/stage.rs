@@ -73,15 +73,7 @@ impl Stage {
         parents: Vec<StageId>,
         wanted: Option<Vec<usize>>,
     ) -> Self {
-        let (sink, rdds) = plan.info.split_last().expect("a stage has a sink");
-        let info = Arc::new(StageInfo {
-            id,
-            tasks: wanted.as_ref().map_or(plan.partitions, Vec::len),
-            parents,
-            rdds: rdds.to_vec(),
-            sink: sink.clone(),
-            writes_shuffle: wanted.is_none(),
-        });
+        let info = plan.describe(id, parents, wanted.as_ref().map(Vec::len));
         Self {
             plan: plan.clone(),
             info,

@@ -2,7 +2,7 @@
 
 use std::ops::Bound::{Excluded, Unbounded};
 
-use vonk_events::{Event, ExecutorId, RddId, TaskEnd, TaskId, TaskInfo, TaskMetrics};
+use vonk_events::{CachedPartition, Event, ExecutorId, RddId, TaskEnd, TaskId, TaskInfo};
 
 use super::{Action, Running, Scheduler};
 use crate::executor::{Location, Order, Output, TaskReport, TaskSpec, Update};
@@ -77,12 +77,13 @@ impl Scheduler {
         // A report may still arrive from an executor that has been given up for lost.
         let Some(Running { info, sink, is_wanted }) = self.running.remove(&task) else { return };
         self.executors.return_core(info.executor);
+        let cached = metrics.as_ref().map_or(&[][..], |metrics| &metrics.cached);
         if !is_wanted {
-            self.take_back(sink, info, outcome.is_ok(), &metrics);
+            self.take_back(sink, info, outcome.is_ok(), cached);
             return self.emit(Event::TaskEnd { task: info, end: TaskEnd::Killed, metrics });
         }
 
-        self.executors.note_cached(info.executor, &metrics.cached);
+        self.executors.note_cached(info.executor, cached);
         self.stage(sink).running.remove(&info.partition);
         let end =
             outcome.as_ref().map_or_else(|e| TaskEnd::Failed(e.to_string()), |_| TaskEnd::Success);
@@ -94,11 +95,17 @@ impl Scheduler {
     }
 
     /// Frees what a task stored after its result stopped being wanted.
-    fn take_back(&mut self, sink: RddId, task: TaskInfo, succeeded: bool, metrics: &TaskMetrics) {
+    fn take_back(
+        &mut self,
+        sink: RddId,
+        task: TaskInfo,
+        succeeded: bool,
+        cached: &[CachedPartition],
+    ) {
         if succeeded && task.writes_shuffle {
             self.discard(sink, Location { executor: task.executor, task: task.id });
         }
-        for &vonk_events::CachedPartition { rdd, partition, .. } in &metrics.cached {
+        for &CachedPartition { rdd, partition, .. } in cached {
             self.actions.push(Action::Send(task.executor, Order::Uncache { rdd, partition }));
         }
     }
@@ -109,18 +116,12 @@ impl Scheduler {
         if !is_wanted {
             self.running.remove(&task);
             self.executors.return_core(info.executor);
-            let metrics = TaskMetrics::default();
-            return self.emit(Event::TaskEnd { task: info, end: TaskEnd::Killed, metrics });
+            return self.emit(Event::TaskEnd { task: info, end: TaskEnd::Killed, metrics: None });
         }
         let pipeline = &self.stages[&sink].plan.pipeline;
         let (operation, cause) = (pipeline.sink().scope.clone(), cause(pipeline));
         let outcome = Err(TaskFailure { operation, partition: info.partition, attempts: 1, cause });
-        self.task_ended(TaskReport {
-            task,
-            outcome,
-            metrics: TaskMetrics::default(),
-            updates: Vec::new(),
-        });
+        self.task_ended(TaskReport { task, outcome, metrics: None, updates: Vec::new() });
     }
 
     fn task_succeeded(

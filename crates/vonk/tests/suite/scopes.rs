@@ -105,9 +105,9 @@ fn each_scope_has_its_rows_and_own_time(master: &str) {
     let slow = evens.map(move |n| (pause(), n).1);
     slow.flat_map(|n| [(n, 1), (0, 1)]).reduce_by_key(|a, b| a + b).count().unwrap();
 
-    let profile = sc.take_profile();
+    let report = sc.report();
     let rows =
-        Vec::from_iter(profile.scopes().map(|totals| (&*totals.scope.name, totals.rows_out)));
+        Vec::from_iter(report.scopes.iter().map(|scope| (&*scope.name, scope.rows_out.unwrap())));
     let expected = [
         ("prepare", 5),
         ("range", 10),
@@ -118,8 +118,12 @@ fn each_scope_has_its_rows_and_own_time(master: &str) {
         ("count", 5),
     ];
     assert_eq!(rows, expected);
-    let slowest = profile.scopes().max_by_key(|totals| totals.self_time).unwrap();
-    assert!(slowest.scope.name == "map" && slowest.self_time.as_millis() >= 100);
+    let slowest = report
+        .scopes
+        .iter()
+        .max_by_key(|scope| vonk::OrderedFloat(scope.self_seconds.unwrap()))
+        .unwrap();
+    assert!(slowest.name == "map" && slowest.self_seconds >= Some(0.1));
 }
 
 fn tasks_see_the_properties_of_their_thread(master: &str) {

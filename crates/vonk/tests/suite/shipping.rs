@@ -164,7 +164,7 @@ fn an_executor_of_another_build_is_refused() {
     let arguments = ["--exact", std::thread::current().name().unwrap()].map(Into::into).into();
     let launcher =
         vonk::engine::Launcher { program: other, arguments, environment: Vec::new(), image: own };
-    let host = vonk::engine::Host { launcher, check_interrupt: || Ok(()) };
+    let host = vonk::engine::Host { launcher, check_interrupt: || Ok(()), source_line: |_| None };
     assert_fails(
         Context::hosted(Conf::new().master("local"), host).unwrap().range(0..9).count(),
         &["another build"],

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 pub use rand_xoshiro::Xoshiro256PlusPlus as Random;
 use tempfile::TempDir;
-use vonk::events::{Event, Listener, Profile, TaskEnd, TaskMetrics};
+use vonk::events::{Event, TaskEnd, TaskMetrics};
 use vonk::{Conf, Context};
 
 pub const THREADS: &str = "local[2]";
@@ -74,16 +74,10 @@ impl Harness {
     /// The metrics of the tasks that have succeeded since the last call.
     pub fn take_tasks(&self) -> Vec<TaskMetrics> {
         let metrics = |event| match event {
-            Event::TaskEnd { end: TaskEnd::Success, metrics, .. } => Some(metrics),
+            Event::TaskEnd { end: TaskEnd::Success, metrics, .. } => metrics,
             _ => None,
         };
         self.take_events().into_iter().filter_map(metrics).collect()
-    }
-
-    pub fn take_profile(&self) -> Profile {
-        let mut profile = Profile::default();
-        self.take_events().iter().for_each(|event| profile.on_event(0, event));
-        profile
     }
 
     /// With no RDD left, nothing is stored; and after stopping, not even a folder.

@@ -213,7 +213,12 @@ impl Cluster {
             cause,
         };
         let updates = vec![(sink, Parcel::new(info.partition))];
-        TaskReport { task: info.id, outcome: outcome.map_err(blame), metrics, updates }
+        TaskReport {
+            task: info.id,
+            outcome: outcome.map_err(blame),
+            metrics: Some(metrics),
+            updates,
+        }
     }
 
     /// A killed task may succeed all the same: the order can come too late.

@@ -1,16 +1,12 @@
-//! Events in the form of Spark's event log: one JSON object to a line.
-//!
-//! What Spark has no field for goes in fields whose names begin with `Vonk`, which Spark ignores.
+//! Events to lines of an event log.
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Event, Millis, RddInfo, StageInfo, TaskEnd, TaskInfo, TaskMetrics};
-
-/// The version of the `Vonk` fields.
-const FORMAT_VERSION: u32 = 1;
+use super::FORMAT_VERSION;
+use crate::{Event, Millis, RddInfo, StageInfo, TaskEnd, TaskInfo, TaskMetrics, redacted};
 
 /// Writes the line or lines that stand for `event`.
 pub fn write_event(out: &mut impl Write, time: Millis, event: &Event) -> io::Result<()> {
@@ -54,7 +50,11 @@ fn lines(time: Millis, event: &Event) -> Vec<(&'static str, Value)> {
             let fields = json!({"Timestamp": time, "Executor ID": id, "Removed Reason": reason});
             ("ExecutorRemoved", fields)
         }
+        Event::SourceLine { call_site, text } => {
+            ("VonkSourceLine", json!({"Vonk Source": [call_site, text]}))
+        }
         Event::JobStart { job, stages, properties } => {
+            let properties = redacted(properties.iter().map(|(key, value)| (&**key, &**value)));
             let fields = json!({
                 "Job ID": job, "Submission Time": time, "Properties": properties,
                 "Stage IDs": stages.iter().map(|stage| stage.id).collect::<Value>(),
@@ -74,7 +74,9 @@ fn lines(time: Millis, event: &Event) -> Vec<(&'static str, Value)> {
             let kind = if task.writes_shuffle { "ShuffleMapTask" } else { "ResultTask" };
             fields["Task Type"] = json!(kind);
             fields["Task End Reason"] = end_reason(end);
-            fields["Task Metrics"] = task_metrics(metrics);
+            if let Some(metrics) = metrics {
+                fields["Task Metrics"] = task_metrics(metrics);
+            }
             ("TaskEnd", fields)
         }
         Event::StageCompleted { stage, attempt, since, failure } => {
@@ -104,10 +106,11 @@ fn lines(time: Millis, event: &Event) -> Vec<(&'static str, Value)> {
 fn stage_info(stage: &StageInfo, attempt: u32) -> Value {
     json!({
         "Stage ID": stage.id, "Stage Attempt ID": attempt,
-        "Stage Name": stage.sink.scope.to_string(),
+        "Stage Name": stage.name,
         "Number of Tasks": stage.tasks, "Parent IDs": stage.parents,
         "RDD Info": stage.rdds.iter().map(|rdd| rdd_info(rdd)).collect::<Value>(),
-        "Vonk Sink": rdd_info(&stage.sink),
+        "Shuffle Dependency ID": stage.sink.as_ref().filter(|_| stage.writes_shuffle).map(|sink| sink.id),
+        "Vonk Sink": stage.sink.as_deref().map(rdd_info),
     })
 }
 
@@ -152,12 +155,6 @@ fn end_reason(end: &TaskEnd) -> Value {
 }
 
 fn task_metrics(metrics: &TaskMetrics) -> Value {
-    let steps = metrics.steps.iter().map(|step| {
-        json!({
-            "RDD ID": step.rdd, "Rows": step.rows,
-            "Self Nanos": step.self_nanos, "From Cache": step.from_cache,
-        })
-    });
     json!({
         "Executor Run Time": metrics.run_nanos / 1_000_000,
         "Executor Deserialize Time": 0, "Result Size": 0,
@@ -173,6 +170,7 @@ fn task_metrics(metrics: &TaskMetrics) -> Value {
         },
         "Input Metrics": {"Bytes Read": metrics.input_bytes},
         "Output Metrics": {"Bytes Written": metrics.output_bytes},
-        "Vonk Steps": steps.collect::<Value>(),
+        "Vonk Run Nanos": metrics.run_nanos,
+        "Vonk Steps": metrics.steps, "Vonk Cached": metrics.cached,
     })
 }

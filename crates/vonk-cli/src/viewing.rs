@@ -1,0 +1,77 @@
+//! `vonk report` and `vonk history`.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use vonk::BoxError;
+
+#[derive(Args)]
+pub struct ReportOptions {
+    /// A log, plain or zstd, or the folder of a rolling one.
+    log: PathBuf,
+    /// By default that of the output's ending, or else text.
+    #[arg(long)]
+    format: Option<Format>,
+    /// Writes a file, and not to standard output.
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Html,
+    Svg,
+}
+
+impl ReportOptions {
+    pub fn run(self) -> Result<(), BoxError> {
+        let report = vonk_ui::read_log(&self.log)?.report();
+        let of_ending =
+            || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        let rendered = match self.format.or_else(of_ending) {
+            None | Some(Format::Text) => report.to_string(),
+            Some(Format::Json) => report.to_json(),
+            Some(Format::Html) => report.to_html(),
+            Some(Format::Svg) => report.to_svg(),
+        };
+        let Some(path) = &self.output else {
+            // A reader such as `head` may have seen enough.
+            let written = std::io::stdout().write_all(rendered.as_bytes());
+            return written.or_else(|error| {
+                if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) }
+            });
+        };
+        if path
+            .canonicalize()
+            .is_ok_and(|path| self.log.canonicalize().is_ok_and(|log| path.starts_with(log)))
+        {
+            return Err("the output would overwrite the log".into());
+        }
+        Ok(std::fs::write(path, rendered)
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+    }
+}
+
+#[derive(Args)]
+pub struct HistoryOptions {
+    /// The folder, as in spark.eventLog.dir.
+    dir: PathBuf,
+    /// If it is taken, the next free one is used.
+    #[arg(long, default_value_t = 18080)]
+    port: u16,
+}
+
+impl HistoryOptions {
+    pub fn run(self) -> Result<(), BoxError> {
+        let server = vonk_ui::Server::history(self.dir.clone(), self.port);
+        let server =
+            server.map_err(|error| format!("cannot serve {}: {error}", self.dir.display()))?;
+        println!("{}", server.url());
+        loop {
+            std::thread::park();
+        }
+    }
+}

@@ -1,0 +1,391 @@
+//! Lines of an event log, vonk's or Spark's own, back to events.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::FORMAT_VERSION;
+use crate::{
+    CachedPartition, CallSite, Event, ExecutorId, Millis, Properties, RddInfo, Scope, StageInfo,
+    StepMetrics, StorageLevel, TaskEnd, TaskInfo, TaskMetrics, redacted,
+};
+
+type Result<T> = std::result::Result<T, serde_json::Error>;
+
+/// Turns lines into events. It remembers the names that the lines so far have used.
+#[derive(Default)]
+pub struct Parser {
+    scopes: HashMap<String, Arc<Scope>>,
+    executors: HashMap<String, ExecutorId>,
+    settings: Properties,
+}
+
+/// The fields of all the events that matter. Whatever else a line has is passed over.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    #[serde(rename = "Event")]
+    event: String,
+    #[serde(rename = "Timestamp", alias = "Submission Time", alias = "Completion Time")]
+    time: Millis,
+    #[serde(rename = "App ID")]
+    app_id: String,
+    #[serde(rename = "App Name")]
+    app_name: String,
+    #[serde(rename = "User")]
+    user: String,
+    #[serde(rename = "Properties", alias = "Spark Properties")]
+    properties: Option<HashMap<String, Option<String>>>,
+    #[serde(rename = "Executor ID")]
+    executor: String,
+    #[serde(rename = "Executor Info")]
+    executor_info: Details,
+    #[serde(rename = "Removed Reason")]
+    reason: Option<String>,
+    #[serde(rename = "Job ID", alias = "Stage ID", alias = "RDD ID")]
+    id: u64,
+    #[serde(rename = "Stage Attempt ID")]
+    stage_attempt: u32,
+    #[serde(rename = "Stage Infos")]
+    stages: Vec<Stage>,
+    #[serde(rename = "Stage Info")]
+    stage: Stage,
+    #[serde(rename = "Job Result", alias = "Task End Reason")]
+    ending: Details,
+    #[serde(rename = "Task Type")]
+    task_type: String,
+    #[serde(rename = "Task Info")]
+    task: Task,
+    #[serde(rename = "Task Metrics")]
+    metrics: Option<Metrics>,
+    #[serde(rename = "Vonk Format")]
+    format: u32,
+    #[serde(rename = "Vonk Source")]
+    source: Option<(CallSite, String)>,
+}
+
+/// The small objects within a line.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    #[serde(rename = "Result", alias = "Reason")]
+    outcome: String,
+    #[serde(rename = "Message", alias = "Description", alias = "Loss Reason")]
+    message: Option<String>,
+    #[serde(rename = "Exception")]
+    exception: Option<Box<Details>>,
+    #[serde(rename = "Total Cores")]
+    cores: usize,
+    #[serde(rename = "Use Disk")]
+    uses_disk: bool,
+    #[serde(rename = "Use Memory")]
+    uses_memory: bool,
+    #[serde(
+        rename = "Bytes Read",
+        alias = "Bytes Written",
+        alias = "Shuffle Bytes Written",
+        alias = "Local Bytes Read"
+    )]
+    bytes: u64,
+    #[serde(rename = "Remote Bytes Read")]
+    remote_bytes: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stage {
+    #[serde(rename = "Stage ID")]
+    id: u64,
+    #[serde(rename = "Stage Attempt ID")]
+    attempt: u32,
+    #[serde(rename = "Stage Name")]
+    name: String,
+    #[serde(rename = "Number of Tasks")]
+    tasks: usize,
+    #[serde(rename = "Parent IDs")]
+    parents: Vec<u64>,
+    #[serde(rename = "RDD Info")]
+    rdds: Vec<Rdd>,
+    #[serde(rename = "Vonk Sink")]
+    sink: Option<Rdd>,
+    #[serde(rename = "Shuffle Dependency ID")]
+    shuffle: Option<IgnoredAny>,
+    #[serde(rename = "Submission Time")]
+    submitted: Millis,
+    #[serde(rename = "Completion Time")]
+    completed: Millis,
+    #[serde(rename = "Failure Reason")]
+    failure: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Rdd {
+    #[serde(rename = "RDD ID")]
+    id: u64,
+    #[serde(rename = "Name")]
+    name: String,
+    #[serde(rename = "Scope")]
+    scope: Option<String>,
+    #[serde(rename = "Callsite")]
+    call_site: String,
+    #[serde(rename = "Vonk Call Sites")]
+    call_sites: Vec<String>,
+    #[serde(rename = "Parent IDs")]
+    parents: Vec<u64>,
+    #[serde(rename = "Number of Partitions")]
+    partitions: usize,
+    #[serde(rename = "Storage Level")]
+    storage: Details,
+}
+
+#[derive(Deserialize)]
+struct SparkScope {
+    id: String,
+    name: String,
+    parent: Option<Box<SparkScope>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Task {
+    #[serde(rename = "Task ID")]
+    id: u64,
+    #[serde(rename = "Index")]
+    index: i64,
+    #[serde(rename = "Attempt")]
+    attempt: u32,
+    #[serde(rename = "Executor ID")]
+    executor: String,
+    #[serde(rename = "Launch Time")]
+    launched: Millis,
+    #[serde(rename = "Finish Time")]
+    finished: Millis,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metrics {
+    #[serde(rename = "Executor Run Time")]
+    run_millis: u64,
+    #[serde(rename = "Vonk Run Nanos")]
+    run_nanos: Option<u64>,
+    #[serde(rename = "Peak Execution Memory")]
+    peak_memory: u64,
+    #[serde(rename = "Disk Bytes Spilled")]
+    spilled: u64,
+    #[serde(rename = "Input Metrics")]
+    input: Details,
+    #[serde(rename = "Output Metrics")]
+    output: Details,
+    #[serde(rename = "Shuffle Read Metrics")]
+    shuffle_read: Details,
+    #[serde(rename = "Shuffle Write Metrics")]
+    shuffle_write: Details,
+    #[serde(rename = "Vonk Steps")]
+    steps: Vec<StepMetrics>,
+    #[serde(rename = "Vonk Cached")]
+    cached: Vec<CachedPartition>,
+}
+
+/// Spark's logs are mostly these, and nothing is read from them.
+const PASSED_OVER: [&str; 2] =
+    [r#"{"Event":"SparkListenerTaskStart""#, r#"{"Event":"org.apache.spark."#];
+
+impl Parser {
+    /// The event on this line and its time, unless it is of a kind that vonk has no use for.
+    pub fn parse(&mut self, line: &str) -> Result<Option<(Millis, Event)>> {
+        #[derive(Deserialize)]
+        struct Kind {
+            #[serde(rename = "Event")]
+            event: String,
+        }
+        if PASSED_OVER.iter().any(|start| line.starts_with(start)) {
+            return Ok(None);
+        }
+        match serde_json::from_str::<Line>(line) {
+            Ok(line) if !line.event.is_empty() => self.event(line),
+            // An unknown kind of event may use a known field's name for something else.
+            failed => {
+                match serde_json::from_str::<Kind>(line)?.event.starts_with("SparkListener") {
+                    true => failed.map(|_| None),
+                    false => Ok(None),
+                }
+            }
+        }
+    }
+
+    fn event(&mut self, line: Line) -> Result<Option<(Millis, Event)>> {
+        let mut time = line.time;
+        let properties = || {
+            line.properties
+                .iter()
+                .flatten()
+                .filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)))
+        };
+        let event = match line.event.trim_start_matches("SparkListener") {
+            "LogStart" if line.format > FORMAT_VERSION => {
+                return Err(serde::de::Error::custom(format!(
+                    "format {} needs a newer vonk",
+                    line.format
+                )));
+            }
+            "EnvironmentUpdate" => {
+                self.settings = redacted(properties());
+                return Ok(None);
+            }
+            "ApplicationStart" => Event::ApplicationStart {
+                id: line.app_id,
+                name: line.app_name,
+                user: line.user,
+                settings: self.settings.clone(),
+            },
+            "ApplicationEnd" => Event::ApplicationEnd,
+            "ExecutorAdded" => Event::ExecutorAdded {
+                executor: self.executor(line.executor),
+                cores: line.executor_info.cores,
+            },
+            "ExecutorRemoved" => Event::ExecutorRemoved {
+                executor: self.executor(line.executor),
+                reason: line.reason.unwrap_or_default(),
+            },
+            "JobStart" => {
+                let mut stages = line
+                    .stages
+                    .iter()
+                    .map(|stage| self.stage(stage))
+                    .collect::<Result<Vec<_>>>()?;
+                stages.sort_by_key(|stage| stage.id);
+                Event::JobStart { job: line.id, stages, properties: redacted(properties()) }
+            }
+            "JobEnd" => {
+                let message = line.ending.exception.and_then(|exception| exception.message);
+                let failure = (line.ending.outcome != "JobSucceeded")
+                    .then(|| message.unwrap_or(line.ending.outcome));
+                Event::JobEnd { job: line.id, failure }
+            }
+            "StageSubmitted" => {
+                time = line.stage.submitted;
+                Event::StageSubmitted {
+                    stage: self.stage(&line.stage)?,
+                    attempt: line.stage.attempt,
+                    tasks: line.stage.tasks,
+                }
+            }
+            "StageCompleted" => {
+                let (stage, Stage { attempt, submitted: since, completed, failure, .. }) =
+                    (self.stage(&line.stage)?, line.stage);
+                time = completed;
+                Event::StageCompleted { stage, attempt, since, failure }
+            }
+            "TaskEnd" => {
+                time = line.task.finished;
+                self.task_end(line)
+            }
+            "UnpersistRDD" => Event::Unpersist { rdd: line.id },
+            _ => match line.source {
+                Some((call_site, text)) => Event::SourceLine { call_site, text },
+                None => return Ok(None),
+            },
+        };
+        Ok(Some((time, event)))
+    }
+
+    /// Spark's executors have numbers too, except in local mode, where the one is `driver`.
+    fn executor(&mut self, name: String) -> ExecutorId {
+        let unnumbered = self.executors.len() as ExecutorId * 1_000_000;
+        name.parse().unwrap_or_else(|_| *self.executors.entry(name).or_insert(unnumbered))
+    }
+
+    fn task_end(
+        &mut self,
+        Line { id, stage_attempt, task_type, task, ending, metrics, .. }: Line,
+    ) -> Event {
+        let end = match ending.outcome.as_str() {
+            "Success" => TaskEnd::Success,
+            "TaskKilled" => TaskEnd::Killed,
+            _ => TaskEnd::Failed(ending.message.unwrap_or(ending.outcome)),
+        };
+        let metrics = metrics.map(|m| TaskMetrics {
+            run_nanos: m.run_nanos.unwrap_or(m.run_millis.saturating_mul(1_000_000)),
+            steps: m.steps,
+            input_bytes: m.input.bytes,
+            output_bytes: m.output.bytes,
+            shuffle_read_bytes: m.shuffle_read.bytes.saturating_add(m.shuffle_read.remote_bytes),
+            shuffle_write_bytes: m.shuffle_write.bytes,
+            spilled_bytes: m.spilled,
+            peak_memory_bytes: m.peak_memory,
+            cached: m.cached,
+        });
+        let task = TaskInfo {
+            id: task.id,
+            stage: id,
+            stage_attempt,
+            writes_shuffle: task_type == "ShuffleMapTask",
+            partition: task.index.max(0) as usize,
+            attempt: task.attempt,
+            executor: self.executor(task.executor),
+            launched: task.launched,
+        };
+        Event::TaskEnd { task, end, metrics }
+    }
+
+    fn stage(&mut self, stage: &Stage) -> Result<Arc<StageInfo>> {
+        let mut rdds = stage.rdds.iter().map(|rdd| self.rdd(rdd)).collect::<Result<Vec<_>>>()?;
+        if stage.sink.is_none() {
+            // Spark lists them in no order.
+            rdds.sort_by_key(|rdd| rdd.id);
+        }
+        Ok(Arc::new(StageInfo {
+            id: stage.id,
+            name: stage.name.clone(),
+            tasks: stage.tasks,
+            parents: stage.parents.clone(),
+            rdds,
+            sink: stage.sink.as_ref().map(|sink| self.rdd(sink)).transpose()?,
+            writes_shuffle: stage.shuffle.is_some(),
+        }))
+    }
+
+    fn rdd(&mut self, rdd: &Rdd) -> Result<Arc<RddInfo>> {
+        // PySpark's own RDDs have no scope, and get one each.
+        let unscoped =
+            || SparkScope { id: format!("rdd {}", rdd.id), name: rdd.name.clone(), parent: None };
+        let scope =
+            rdd.scope.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_else(unscoped);
+        let own = [rdd.call_site.split_once(" at ").map_or("", |(_, place)| place).to_owned()];
+        let storage = match (rdd.storage.uses_memory, rdd.storage.uses_disk) {
+            (true, true) => Some(StorageLevel::MemoryAndDisk),
+            (true, false) => Some(StorageLevel::Memory),
+            (false, on_disk) => on_disk.then_some(StorageLevel::Disk),
+        };
+        let scope =
+            self.scope(scope, if rdd.call_sites.is_empty() { &own } else { &rdd.call_sites });
+        Ok(Arc::new(RddInfo {
+            id: rdd.id,
+            name: rdd.name.clone(),
+            scope,
+            parents: rdd.parents.clone(),
+            partitions: rdd.partitions,
+            storage,
+        }))
+    }
+
+    /// `call_sites` are those of the scope and then of its ancestors, as far as they are known.
+    fn scope(&mut self, scope: SparkScope, call_sites: &[String]) -> Arc<Scope> {
+        if let Some(known) = self.scopes.get(&scope.id) {
+            return known.clone();
+        }
+        let parent =
+            scope.parent.map(|parent| self.scope(*parent, call_sites.get(1..).unwrap_or_default()));
+        let (file, line) =
+            call_sites.first().and_then(|site| site.rsplit_once(':')).unwrap_or_default();
+        let call_site = CallSite { file: file.to_owned().into(), line: line.parse().unwrap_or(0) };
+        let id = scope.id.parse().unwrap_or((1 << 40) + self.scopes.len() as u64);
+        let new = Arc::new(Scope { id, name: scope.name.into(), parent, call_site });
+        self.scopes.insert(scope.id, new.clone());
+        new
+    }
+}

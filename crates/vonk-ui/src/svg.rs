@@ -1,0 +1,191 @@
+//! Draws a [`Dag`]. Stages stand in columns by their depth, and a stage's boxes run downwards.
+
+use maud::{Markup, PreEscaped, html};
+
+use crate::report::dag::{Dag, Group, ScopeBox};
+use crate::units::{bytes, clipped, count, plain, seconds, short};
+use crate::{Report, Status};
+
+pub(crate) const STYLE: &str = include_str!("html/dag.css");
+
+const WIDTH: f64 = 262.0;
+const BETWEEN_COLUMNS: f64 = 84.0;
+const HEADER: f64 = 46.0;
+const BOX: f64 = 44.0;
+const GAP: f64 = 14.0;
+const FRAME_TITLE: f64 = 22.0;
+const INSET: f64 = 6.0;
+const MARGIN: f64 = 16.0;
+
+/// Where a group and the things in it are. Their `y` is from the top of the group.
+struct Placed {
+    x: f64,
+    y: f64,
+    height: f64,
+    boxes: Vec<f64>,
+    /// Each frame of a user's scope: its depth, its first box, its top and its bottom.
+    frames: Vec<(usize, usize, f64, f64)>,
+}
+
+fn place_boxes(group: &Group) -> Placed {
+    let (mut y, mut boxes, mut frames, mut open) =
+        (HEADER, Vec::new(), Vec::new(), Vec::<(usize, f64)>::new());
+    for index in 0..=group.boxes.len() {
+        let within = group.boxes.get(index).map_or(&[][..], |own| &own.within);
+        let before = index.checked_sub(1).map_or(&[][..], |before| &group.boxes[before].within);
+        let shared =
+            before.iter().zip(within).take_while(|(a, b)| a.call_site == b.call_site).count();
+        for (depth, (first, top)) in open.split_off(shared).into_iter().enumerate().rev() {
+            y += INSET;
+            frames.push((shared + depth, first, top, y - GAP));
+        }
+        for _ in shared..within.len() {
+            open.push((index, y));
+            y += FRAME_TITLE;
+        }
+        boxes.push(y);
+        y += BOX + GAP;
+    }
+    frames.reverse();
+    Placed { x: 0.0, y: 0.0, height: y - BOX - GAP, boxes, frames }
+}
+
+fn place(dag: &Dag) -> Vec<Placed> {
+    let mut columns = vec![0; dag.groups.len()];
+    let forward = || {
+        dag.shuffles.keys().filter(|(from, (to, _))| from < to).map(|&(from, (to, _))| (from, to))
+    };
+    forward().for_each(|(from, to)| columns[to] = columns[to].max(columns[from] + 1));
+    let mut next_y = vec![MARGIN; dag.groups.len()];
+    let placed = |(group, &column): (_, &usize)| {
+        let placed = Placed {
+            x: MARGIN + column as f64 * (WIDTH + BETWEEN_COLUMNS),
+            y: next_y[column],
+            ..place_boxes(group)
+        };
+        next_y[column] += placed.height + 2.0 * GAP;
+        placed
+    };
+    dag.groups.iter().zip(&columns).map(placed).collect()
+}
+
+/// The picture, without its style.
+pub(crate) fn draw(dag: &Dag) -> Markup {
+    let placed = place(dag);
+    let extent = |edge: fn(&Placed) -> f64| placed.iter().map(edge).fold(0.0, f64::max) + MARGIN;
+    let (width, height) = (extent(|at| at.x + WIDTH), extent(|at| at.y + at.height));
+    let most = dag
+        .groups
+        .iter()
+        .flat_map(|group| &group.boxes)
+        .filter_map(|own| own.seconds)
+        .fold(f64::MIN_POSITIVE, f64::max);
+    // A loop's edge back to an earlier round is told by the group's count.
+    let shuffles =
+        || dag.shuffles.iter().filter(|((from, (to, _)), _)| placed[*from].x < placed[*to].x);
+    let ends = |&(from, (to, reader)): &(usize, (usize, usize))| {
+        let (from, last, to) =
+            (&placed[from], dag.groups[from].boxes.len().saturating_sub(1), &placed[to]);
+        [
+            from.x + WIDTH,
+            from.y + from.boxes[last] + BOX / 2.0,
+            to.x,
+            to.y + to.boxes[reader] + BOX / 2.0,
+        ]
+    };
+    let mut labelled = std::collections::HashSet::new();
+    html! {
+        svg.dag xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) viewBox={"0 0 " (width) " " (height)} role="img" {
+            @for (edge, size) in shuffles() {
+                @let [x1, y1, x2, y2] = ends(edge);
+                @let bend = BETWEEN_COLUMNS * 0.6;
+                path.shuffle d={"M" (x1) " " (y1) "C" (x1 + bend) " " (y1) " " (x2 - bend) " " (y2) " " (x2) " " (y2) "m-6 -4l6 4l-6 4"} {}
+                @if size.is_some() && labelled.insert(edge.0) {
+                    text.bytes x=(x1 + 5.0) y=(y1 + 16.0) { (bytes(*size)) }
+                }
+            }
+            @for (group, at) in dag.groups.iter().zip(&placed) { (draw_group(group, at, most)) }
+        }
+    }
+}
+
+fn draw_group(group: &Group, at: &Placed, most: f64) -> Markup {
+    let title = match &group.stages[..] {
+        [first, .., last] => format!("Stages {first}–{last} · {} rounds", group.stages.len()),
+        only => format!("Stage {}", only[0]),
+    };
+    let state = match (group.status, group.tasks) {
+        (Status::Succeeded, (_, 1)) => format!("1 task · {}", seconds(group.seconds)),
+        (Status::Succeeded, (_, all)) => format!("{all} tasks · {}", seconds(group.seconds)),
+        (status @ (Status::Running | Status::Failed), (done, all)) => {
+            format!("{} · {done} of {all} tasks", status.word())
+        }
+        (Status::Pending, (_, all)) => format!("{all} tasks"),
+        (status, _) => status.word().into(),
+    };
+    html! {
+        g.stage.(group.status.word().replace(' ', "-")) transform={"translate(" (at.x) " " (at.y) ")"} {
+            rect.group width=(WIDTH) height=(at.height) rx="10" {}
+            text.title x=(MARGIN) y="20" { (title) }
+            text.note x=(MARGIN) y="36" { (state) }
+            @for &(depth, first, top, bottom) in &at.frames {
+                @let (scope, x) = (&group.boxes[first].within[depth], MARGIN + INSET * depth.min(5) as f64);
+                g.frame data-depth=(depth) data-site=(plain(&scope.call_site.to_string())) {
+                    rect x=(x) y=(top) width=(WIDTH - 2.0 * x) height=(bottom - top) rx="7" {}
+                    text.note x=(x + 8.0) y=(top + 15.0) { "▾ " (clipped(&scope.name, 14)) }
+                }
+            }
+            @for &(from, to) in &group.edges {
+                @let (y1, y2) = (at.boxes[from], at.boxes[to]);
+                @if to == from + 1 {
+                    path.flow d={"M" (WIDTH / 2.0 + 20.0) " " (y1 + BOX) "V" (y2) "m-3 -5l3 5l3 -5"} {}
+                } @else {
+                    @let (x1, x2) = (left(&group.boxes[from]), left(&group.boxes[to]));
+                    path.flow d={"M" (x1) " " (y1 + BOX / 2.0) "H7V" (y2 + BOX / 2.0) "H" (x2) "m-5 -3l5 3l-5 3"} {}
+                }
+            }
+            @for (own, &y) in group.boxes.iter().zip(&at.boxes) { (draw_box(own, y, most, group.stages.len())) }
+        }
+    }
+}
+
+fn left(own: &ScopeBox) -> f64 {
+    MARGIN + INSET * own.within.len().min(6) as f64
+}
+
+fn draw_box(own: &ScopeBox, y: f64, most: f64, rounds: usize) -> Markup {
+    let (x, site) = (left(own), own.call_site.as_deref().unwrap_or_default());
+    let (width, heat) = (WIDTH - 2.0 * x, own.seconds.unwrap_or(0.0) / most);
+    let mut name =
+        format!("{}{}", if own.is_collapsed { "▸ " } else { "" }, clipped(&own.name, 18));
+    if own.scopes.len() >= 2 * rounds {
+        name += &format!(" ×{}", own.scopes.len() / rounds);
+    }
+    let place =
+        short(site).rsplit_once(':').map(|(file, line)| format!("{}:{line}", clipped(file, 15)));
+    html! {
+        g.box.collapsed[own.is_collapsed].broken[own.has_failed].cached[own.is_cached] data-site=(plain(site))
+            data-depth=(own.within.len()) transform={"translate(" (x) " " (y) ")"} {
+            title { (plain(&own.name)) " at " (plain(site)) }
+            rect.card width=(width) height=(BOX) rx="6" {}
+            rect.heat width=(width) height=(BOX) rx="6" fill-opacity=(format!("{:.2}", 0.62 * heat)) {}
+            text.name x="9" y="18" {
+                (name)
+                @if own.has_failed { tspan.mark { " failed" } } @else if own.is_cached { tspan.mark { " cached" } }
+            }
+            text.note x="9" y="35" { (place.unwrap_or_default()) }
+            @if own.seconds.is_some() { text.name.right x=(width - 9.0) y="18" { (seconds(own.seconds)) } }
+            @if own.rows.is_some() { text.note.right x=(width - 9.0) y="35" { (count(own.rows)) " rows" } }
+        }
+    }
+}
+
+impl Report {
+    /// The DAG of all jobs together, as an SVG file.
+    pub fn to_svg(&self) -> String {
+        let picture = draw(&Dag::of(self.stages.iter(), usize::MAX - 1)).into_string();
+        let style =
+            html! { style { (PreEscaped(STYLE)) } rect.paper width="100%" height="100%" {} };
+        picture.replacen('>', &format!(">{}", style.into_string()), 1) + "\n"
+    }
+}
