@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 import engines
+import event_log
 from engines import OUTPUT, RELEASE, ROOT, WORK, Run
 
 Engine = Callable[[str, Path, float], Run]
@@ -126,6 +127,26 @@ def shapes() -> None:
         row(workload, *(run.seconds for run in runs))
 
 
+def ui(scale: float) -> None:
+    def with_settings(settings: dict[str, str]) -> Engine:
+        return lambda workload, data, scale: engines.rust(workload, data, scale, settings, rounds=7)
+
+    off = with_settings({"spark.ui.enabled": "false"})
+    on = with_settings({"spark.eventLog.enabled": "true", "spark.eventLog.dir": str(WORK / "logs")})
+    heading("Workload", "No log or page, s", "Both, s", "Ratio")
+    for workload in ("wordcount", "chain", "join", "pagerank", "tiny"):
+        a, b = run_checked(workload, scale, [off, on])
+        row(workload, a.seconds, b.seconds, b.seconds / a.seconds)
+
+    log = event_log.large_log()
+    heading(f"A log of {log.stat().st_size / 1e6:.0f} MB", "Seconds", "MB")
+    for name, run in [
+        ("vonk report", event_log.in_vonk(log)),
+        ("History Server", event_log.in_spark(log)),
+    ]:
+        row(name, run.seconds, round(run.peak_megabytes))
+
+
 def expected_totals(file: Path) -> dict[str, list[float]]:
     """The answers of the large workloads, by DuckDB."""
     rows = duckdb.read_csv(
@@ -159,7 +180,7 @@ def memory(engine: Callable[..., Run], workloads: list[str], scale: float) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "suite", choices=["rust", "processes", "shapes", "memory", "python", "python-memory"]
+        "suite", choices=["rust", "processes", "shapes", "ui", "memory", "python", "python-memory"]
     )
     parser.add_argument("workloads", nargs="*", help=f"of {', '.join(INPUTS)}; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes of inputs")
@@ -180,6 +201,8 @@ def main() -> None:
             processes(scale)
         case "shapes":
             shapes()
+        case "ui":
+            ui(scale)
         case "memory":
             memory(engines.rust, ["sort", "group", "join", "distinct"], scale)
         case "python-memory":

@@ -105,7 +105,9 @@ def log_of(sc):
 
 
 def render(log, form):
-    return subprocess.run([VONK, "report", log, "--format", form], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [VONK, "report", log, "--format", form], capture_output=True, text=True, check=True
+    ).stdout
 
 
 def report(sc):

@@ -41,10 +41,13 @@ def test_functions_are_captured_and_run_when_pyspark_would(on_spark, write):
 
         trace = []
         rows = sc.parallelize([0], 1).flatMap(reusing)
-        print(rows.map(tuple).collect(), rows.keyBy(bool).aggregateByKey(0, lambda n, row: n + len(row), max).collect())
-        traced = rows.map(lambda row: trace.append("a")).map(lambda _: trace.append("b") or "".join(trace))
+        print(rows.map(tuple).collect())
+        print(rows.keyBy(bool).aggregateByKey(0, lambda n, row: n + len(row), max).collect())
+        traced = rows.map(lambda row: trace.append("a"))
+        traced = traced.map(lambda _: trace.append("b") or "".join(trace))
         print(traced.collect(), traced.collect(), trace)
-        print([sc.parallelize(list(range(n)), k).glom().map(len).collect() for n, k in [(10, 4), (5000, 3), (2, 5)]])
+        for n, k in [(10, 4), (5000, 3), (2, 5)]:
+            print(sc.parallelize(list(range(n)), k).glom().map(len).collect())
         """,
     )
     assert on_vonk(script) == on_spark(script)

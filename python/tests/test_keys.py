@@ -156,6 +156,7 @@ def test_keys_without_an_order_fail_and_nan_loses_no_row(sc):
 
 
 def test_the_users_partition_function_places_keys(sc):
-    placed = sc.parallelize("a bb ccc dd".split()).keyBy(str).partitionBy(2, lambda key: -len(key))
+    placed = sc.parallelize(["a", "bb", "ccc", "dd"]).keyBy(str)
+    placed = placed.partitionBy(2, lambda key: -len(key))
     assert placed.keys().glom().collect() == [["bb", "dd"], ["a", "ccc"]]
     assert placed.join(sc.parallelize([("a", 1), ("dd", 2)]), 2).count() == 2

@@ -20,13 +20,15 @@ def test_submit_passes_flags_files_and_the_exit_status(write, tmp_path):
     script = write(
         "app/main.py",
         """
-        import sys, beside, extra, zipped
+        import os, sys, beside, extra, zipped
         from pyspark import SparkConf, SparkContext, SparkFiles
         from pyspark.core.rdd import RDD
         sc = SparkContext(conf=SparkConf().set("b", "program").setExecutorEnv("PLACE", "worker"))
-        read = lambda n: (beside.who(n), extra.VALUE, zipped.VALUE, open(SparkFiles.get("data")).read(), os.environ["PLACE"])
-        import os
-        print(sc.appName, sc.master, sys.argv[1:], [sc.getConf().get(key) for key in "ab"], sc.range(1).map(read).first())
+        def read(n):
+            data = open(SparkFiles.get("data")).read()
+            return beside.who(n), extra.VALUE, zipped.VALUE, data, os.environ["PLACE"]
+        settings = [sc.getConf().get(key) for key in "ab"]
+        print(sc.appName, sc.master, sys.argv[1:], settings, sc.range(1).map(read).first())
         sys.exit(5)
         """,
     )
@@ -90,14 +92,16 @@ def test_a_plain_import_needs_no_guard_and_leaves_pyspark_alone(write):
         """
         import sys
         from vonk import SparkContext
-        print("top", SparkContext("local[2]").range(4).map(lambda n: n * n).sum(), "pyspark" in sys.modules)
+        sc = SparkContext("local[2]")
+        print("top", sc.range(4).map(lambda n: n * n).sum(), "pyspark" in sys.modules)
         """,
     )
     assert python(script).stdout == "top 14 False\n"
 
 
 def test_install_makes_pyspark_vonk_in_workers_that_already_run():
-    program = f"import vonk; sc = vonk.SparkContext(); sc.range(9).sum(); vonk.install(); print(sc.range(1).map({WHO}).first())"
+    program = "import vonk; sc = vonk.SparkContext(); sc.range(9).sum(); vonk.install(); "
+    program += f"print(sc.range(1).map({WHO}).first())"
     assert python("-c", program).stdout == "vonk.context\n"
 
 
@@ -116,7 +120,8 @@ def test_pytest_with_the_flag_runs_pyspark_tests_on_vonk(write, tmp_path):
     )
     write(
         "test_job.py",
-        f"def who(n): return {WHO}(n)\ndef test(sc): assert sc.range(1).map(who).first() == 'vonk.context'",
+        f"def who(n): return {WHO}(n)\n"
+        "def test(sc): assert sc.range(1).map(who).first() == 'vonk.context'",
     )
     assert "1 passed" in python("-m", "pytest", "--vonk", cwd=tmp_path).stdout
 
@@ -129,6 +134,7 @@ def test_text_files_take_an_encoding_and_a_codec(sc, tmp_path, write):
     lines.saveAsTextFile(tmp_path / "out", overwrite=True)
     script = write(
         "read.py",
-        "import sys, pyspark; print(pyspark.SparkContext().textFile(sys.argv[1], use_unicode=False).collect())",
+        "import sys, pyspark; "
+        "print(pyspark.SparkContext().textFile(sys.argv[1], use_unicode=False).collect())",
     )
     assert on_vonk(script, tmp_path / "out") == f"{['你好'.encode()]}\n"

@@ -13,9 +13,15 @@ def profile(sc):
     parents = {scope["parent"] for scope in scopes.values()}
 
     def path(scope):
-        return (f"{path(scopes[scope['parent']])} > " if scope["parent"] is not None else "") + scope["name"]
+        return (
+            f"{path(scopes[scope['parent']])} > " if scope["parent"] is not None else ""
+        ) + scope["name"]
 
-    return [(path(s), s["call_site"], s["rows_out"], s["self_seconds"]) for s in scopes.values() if s["id"] not in parents]
+    return [
+        (path(s), s["call_site"], s["rows_out"], s["self_seconds"])
+        for s in scopes.values()
+        if s["id"] not in parents
+    ]
 
 
 def test_each_operation_has_its_scope_line_and_rows(start):
@@ -60,3 +66,21 @@ def test_a_notebook_cell_and_an_inheriting_thread_keep_their_scopes(start):
         ("outer > range", "<cell 7>:2"),
         ("outer > count", "<cell 7>:2"),
     ]
+
+
+def test_a_busy_function_among_quick_ones_gets_its_share(start):
+    def spin(row, turns):
+        for _ in range(turns):
+            pass
+        return row
+
+    sc = start()
+    rows = sc.range(20_000).map(lambda n: spin(n, 100))
+    rows = rows.filter(lambda n: spin(True, 100))
+    rows = rows.map(lambda n: spin(n, 3600))
+    rows = rows.flatMap(lambda n: [spin(n, 100)])
+    rows.map(lambda n: spin(n, 100)).count()
+    assert "spin(n, 3600)" in sc.report()
+    lines = report(sc)["lines"]
+    assert [line["rows_out"] for line in lines] == [20_000] * 5
+    assert 0.8 < lines[2]["share"] < 1 and "spin(n, 3600)" in lines[2]["text"]

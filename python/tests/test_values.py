@@ -101,7 +101,8 @@ def test_a_class_of_the_script_is_the_same_class_when_it_comes_back(sc):
 
 def test_a_pickle_file_carries_its_classes(write, tmp_path):
     start = "import collections, sys, pyspark; sc = pyspark.SparkContext(); "
-    save = "Point = collections.namedtuple('Point', 'x'); sc.range(2000).map(Point).saveAsPickleFile(sys.argv[1])"
+    save = "Point = collections.namedtuple('Point', 'x'); "
+    save += "sc.range(2000).map(Point).saveAsPickleFile(sys.argv[1])"
     on_vonk(write("save.py", start + save), tmp_path / "points")
     assert (
         on_vonk(

@@ -10,7 +10,6 @@ from types import ModuleType
 
 from vonk.errors import PySparkRuntimeError
 
-
 # Scripts import this only to catch the errors of jobs.
 _PY4J = {"py4j": "vonk", "py4j.protocol": "vonk.errors"}
 

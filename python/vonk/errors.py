@@ -52,23 +52,20 @@ def _describe(error: BaseException) -> tuple[str, bytes]:
     from vonk._scopes import is_own_file
 
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not is_own_file(f.filename)]
-    pickled = None
-    with suppress(Exception):
-        pickled = dump_with_classes(error)
-    message = "".join(traceback.format_exception_only(error)).strip()
-    return message, pickle.dumps((pickled, "".join(traceback.format_list(frames))))
+    message = "".join(traceback.format_exception_only(error))
+    if frames:
+        message += "".join(["Traceback in the worker:\n", *traceback.format_list(frames)])
+    try:
+        return message.rstrip(), dump_with_classes(error)
+    except Exception:
+        return message.rstrip(), b""
 
 
-def _from_engine(kind: str, message: str, described: bytes) -> BaseException:
-    if not described:
-        return globals()[kind](message)  # type: ignore[no-any-return]
+def _from_engine(kind: str, message: str, pickled: bytes) -> BaseException:
     from vonk._pickling import load_with_classes
 
-    pickled, frames = pickle.loads(described)
-    error = JobError(
-        f"{message}\nTraceback in the worker:\n{frames}".rstrip() if frames else message
-    )
+    error: BaseException = globals()[kind](message)
     # Many exceptions cannot be rebuilt from their `args`. The message has all that they said.
     with suppress(Exception):
-        error.__cause__ = load_with_classes(pickled)
+        error.__cause__ = load_with_classes(pickled) if pickled else None
     return error

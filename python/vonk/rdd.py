@@ -37,7 +37,7 @@ class RDD(Base, Generic[T_co]):
         return self._afresh()._native.describe()
 
     def _repr_svg_(self) -> str | None:
-        """A notebook shows this picture of the lineage. Missing input is for an action to report."""
+        """The lineage, for a notebook. Missing input is left for an action to report."""
         with contextlib.suppress(PySparkException):
             return self._afresh()._native.svg()
         return None

@@ -39,7 +39,8 @@ impl ReportOptions {
         };
         let Some(path) = &self.output else {
             // A reader such as `head` may have seen enough.
-            let written = std::io::stdout().write_all(rendered.as_bytes());
+            let mut out = std::io::stdout();
+            let written = out.write_all(rendered.as_bytes()).and_then(|()| out.flush());
             return written.or_else(|error| {
                 if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) }
             });

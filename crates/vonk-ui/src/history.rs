@@ -99,6 +99,18 @@ impl History {
         Some(())
     }
 
+    /// A stage is about to run, so whatever it reads is there, without having run in this job.
+    fn skip_pending(&mut self, mut ancestors: Vec<StageId>) {
+        while let Some(id) = ancestors.pop() {
+            if let Some(stage) =
+                self.stages.get_mut(&id).filter(|stage| stage.status == Status::Pending)
+            {
+                stage.status = Status::Skipped;
+                ancestors.extend(&stage.info.parents);
+            }
+        }
+    }
+
     fn forget_old_jobs(&mut self) {
         while (self.jobs.len() > MOST_JOBS || self.weight > MOST_WEIGHT)
             && let Some((&oldest, _)) =
@@ -200,6 +212,7 @@ impl Listener for History {
             }
             Event::JobEnd { job, failure } => _ = self.job_ended(*job, time, failure.clone()),
             Event::StageSubmitted { stage, .. } => {
+                self.skip_pending(stage.parents.clone());
                 let stage = self.stage(stage);
                 stage.status = Status::Running;
                 if time > 0 {

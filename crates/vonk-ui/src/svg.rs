@@ -3,7 +3,7 @@
 use maud::{Markup, PreEscaped, html};
 
 use crate::report::dag::{Dag, Group, ScopeBox};
-use crate::units::{bytes, clipped, count, plain, seconds, short};
+use crate::units::{bytes, clipped, plain, seconds, several, short};
 use crate::{Report, Status};
 
 pub(crate) const STYLE: &str = include_str!("html/dag.css");
@@ -98,13 +98,33 @@ pub(crate) fn draw(dag: &Dag) -> Markup {
         svg.dag xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) viewBox={"0 0 " (width) " " (height)} role="img" {
             @for (edge, size) in shuffles() {
                 @let [x1, y1, x2, y2] = ends(edge);
-                @let bend = BETWEEN_COLUMNS * 0.6;
-                path.shuffle d={"M" (x1) " " (y1) "C" (x1 + bend) " " (y1) " " (x2 - bend) " " (y2) " " (x2) " " (y2) "m-6 -4l6 4l-6 4"} {}
+                path.shuffle d={(route([x1, y1, x2, y2], &placed)) "m-6 -4l6 4l-6 4"} {}
                 @if size.is_some() && labelled.insert(edge.0) {
                     text.bytes x=(x1 + 5.0) y=(y1 + 16.0) { (bytes(*size)) }
                 }
             }
             @for (group, at) in dag.groups.iter().zip(&placed) { (draw_group(group, at, most)) }
+        }
+    }
+}
+
+/// A curve, which passes under the columns between its ends.
+fn route([x1, y1, x2, y2]: [f64; 4], placed: &[Placed]) -> String {
+    let curve = |x1: f64, y1, x2: f64, y2| {
+        let bend = (x2 - x1) * 0.6;
+        format!("C{} {y1} {} {y2} {x2} {y2}", x1 + bend, x2 - bend)
+    };
+    let between = placed.iter().filter(|at| x1 < at.x && at.x < x2);
+    match between.map(|at| at.y + at.height + GAP / 2.0).reduce(f64::max).map(|below| below.max(y1))
+    {
+        None => format!("M{x1} {y1}{}", curve(x1, y1, x2, y2)),
+        Some(below) => {
+            let (after, before) = (x1 + BETWEEN_COLUMNS, x2 - BETWEEN_COLUMNS);
+            format!(
+                "M{x1} {y1}{}H{before}{}",
+                curve(x1, y1, after, below),
+                curve(before, below, x2, y2)
+            )
         }
     }
 }
@@ -115,12 +135,13 @@ fn draw_group(group: &Group, at: &Placed, most: f64) -> Markup {
         only => format!("Stage {}", only[0]),
     };
     let state = match (group.status, group.tasks) {
-        (Status::Succeeded, (_, 1)) => format!("1 task · {}", seconds(group.seconds)),
-        (Status::Succeeded, (_, all)) => format!("{all} tasks · {}", seconds(group.seconds)),
+        (Status::Succeeded, (_, all)) => {
+            format!("{} · {}", several(all as u64, "task"), seconds(group.seconds))
+        }
         (status @ (Status::Running | Status::Failed), (done, all)) => {
             format!("{} · {done} of {all} tasks", status.word())
         }
-        (Status::Pending, (_, all)) => format!("{all} tasks"),
+        (Status::Pending, (_, all)) => several(all as u64, "task"),
         (status, _) => status.word().into(),
     };
     html! {
@@ -132,7 +153,7 @@ fn draw_group(group: &Group, at: &Placed, most: f64) -> Markup {
                 @let (scope, x) = (&group.boxes[first].within[depth], MARGIN + INSET * depth.min(5) as f64);
                 g.frame data-depth=(depth) data-site=(plain(&scope.call_site.to_string())) {
                     rect x=(x) y=(top) width=(WIDTH - 2.0 * x) height=(bottom - top) rx="7" {}
-                    text.note x=(x + 8.0) y=(top + 15.0) { "▾ " (clipped(&scope.name, 14)) }
+                    text.note x=(x + 8.0) y=(top + 15.0) { "▾ " (clipped(&scope.name, 14)) @if group.stages.len() > 1 { " …" } }
                 }
             }
             @for &(from, to) in &group.edges {
@@ -175,7 +196,7 @@ fn draw_box(own: &ScopeBox, y: f64, most: f64, rounds: usize) -> Markup {
             }
             text.note x="9" y="35" { (place.unwrap_or_default()) }
             @if own.seconds.is_some() { text.name.right x=(width - 9.0) y="18" { (seconds(own.seconds)) } }
-            @if own.rows.is_some() { text.note.right x=(width - 9.0) y="35" { (count(own.rows)) " rows" } }
+            @if let Some(rows) = own.rows { text.note.right x=(width - 9.0) y="35" { (several(rows, "row")) } }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use crate::units::{clipped, count, percent, plain, seconds, short};
+use crate::units::{clipped, count, percent, plain, seconds, several, short};
 use crate::{Report, Status};
 
 impl fmt::Display for Report {
@@ -60,9 +60,7 @@ impl fmt::Display for Report {
 
 impl Report {
     pub(crate) fn summary(&self) -> String {
-        let several = |n: usize, thing| {
-            format!("{} {thing}{}", count(n as u64), if n == 1 { "" } else { "s" })
-        };
+        let several = |number: usize, thing| several(number as u64, thing);
         let tasks =
             self.stages.iter().map(|stage| stage.succeeded_tasks + stage.failed_tasks).sum();
         let mut parts = vec![

@@ -5,6 +5,7 @@ const ABSENT: &str = "–";
 pub fn seconds(seconds: impl Into<Option<f64>>) -> String {
     match seconds.into() {
         None => ABSENT.into(),
+        Some(0.0) => "0 ms".into(),
         Some(s) if s < 0.000_995 => format!("{:.0} µs", s * 1e6),
         Some(s) if s < 0.9995 => format!("{:.0} ms", s * 1e3),
         Some(s) if s < 100.0 => format!("{s:.1} s"),
@@ -28,6 +29,10 @@ pub fn count(count: impl Into<Option<u64>>) -> String {
     let Some(count) = count.into() else { return ABSENT.into() };
     let digits = count.to_string().into_bytes();
     digits.rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
+pub fn several(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
 pub fn percent(share: Option<f64>) -> String {

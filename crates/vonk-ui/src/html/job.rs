@@ -11,7 +11,7 @@ use crate::{Job, Report, Stage, Status, svg};
 
 /// The DAG is drawn once for each depth that scopes can be collapsed to, up to this one.
 const DEEPEST: usize = 4;
-const LISTED_STAGES: usize = 30;
+const LISTED_STAGES: usize = 12;
 const DRAWN_TASKS: usize = 1500;
 
 pub(super) fn draw(report: &Report, job: &Job) -> Markup {

@@ -64,7 +64,11 @@ impl Dag {
             let (mut keys, mut box_of_key, mut box_of) =
                 (Vec::new(), HashMap::new(), HashMap::<RddId, usize>::new());
             for step in &stage.steps {
+                // In a loop, one line both reads the last round's shuffle and writes the next.
                 let key = shown(&step.rdd.scope, depth).1;
+                let is_sink =
+                    stage.info.sink.as_ref().is_some_and(|sink| sink.scope.id == step.rdd.scope.id);
+                let key = (is_sink && key.1.is_some(), key);
                 let index = *box_of_key.entry(key.clone()).or_insert_with(|| {
                     keys.push(key);
                     keys.len() - 1

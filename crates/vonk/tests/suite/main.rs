@@ -7,6 +7,7 @@ mod limits;
 mod operators;
 mod output;
 mod recovery;
+mod reports;
 mod scopes;
 mod shipping;
 mod strategies;
