@@ -71,6 +71,14 @@ def test_values_keep_their_exact_types(sc, tmp_path):
         ]
 
 
+def test_a_value_that_holds_one_object_many_times_keeps_that_shape(sc):
+    lists, tuples = [1], (1,)
+    for _ in range(50):
+        lists, tuples = [lists, lists], (tuples, tuples)
+    shuffled = sc.parallelize([lists, tuples]).repartition(1)
+    assert shuffled.map(lambda row: row[0][0][0][0] is row[0][0][0][1]).collect() == [True, True]
+
+
 def test_values_are_never_compared_or_truth_tested(sc, tmp_path):
     rdd = sc.parallelize([Untouchable(), Untouchable()], 2)
     assert [len(rows.collect()) for rows in routes(sc, rdd, tmp_path / "saved")] == [2] * 6

@@ -73,8 +73,14 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
+        from importlib.util import find_spec
 
-        if name in _HOMES:
+        if (
+            name not in __all__
+            and name.isidentifier()
+            and name[0] != "_"
+            and find_spec(f"vonk.{name}")
+        ):
             return import_module(f"vonk.{name}")
         for home in _HOMES if name in __all__ else ():
             if name in (names := vars(import_module(f"vonk.{home}"))):

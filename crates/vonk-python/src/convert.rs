@@ -1,19 +1,24 @@
 //! Freezing live objects into values, and thawing them again.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
+use crate::gil::references;
 use crate::group::ResultIterable;
 use crate::pickled::Pickled;
 use crate::value::Value;
 
-/// Anything deeper, which includes anything that contains itself, is pickled whole.
+/// Anything deeper is pickled whole.
 const DEEPEST: u32 = 64;
+/// Nearer the top, copies of a shared tuple are harmless, and cannot multiply far.
+const SHARED_TUPLES_FROM: u32 = 3;
 
-pub enum Stop {
-    TooDeep,
+enum Stop {
+    /// It is too deep, or holds one container twice. Only a pickle keeps such a shape.
+    NoTree,
     Raised(PyErr),
 }
 
@@ -21,8 +26,8 @@ pub enum Stop {
 pub fn freeze(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     match scalar(object) {
         Some(value) => Ok(value),
-        None => freeze_at(object, 0).or_else(|stop| match stop {
-            Stop::TooDeep => Ok(Value::Pickled(Arc::new(Pickled::of(object)?))),
+        None => freeze_at(object, 0, &mut BTreeSet::new()).or_else(|stop| match stop {
+            Stop::NoTree => Ok(Value::Pickled(Arc::new(Pickled::of(object)?))),
             Stop::Raised(error) => Err(error),
         }),
     }
@@ -46,11 +51,24 @@ pub fn scalar(object: &Bound<'_, PyAny>) -> Option<Value> {
     }
 }
 
-fn freeze_at(object: &Bound<'_, PyAny>, depth: u32) -> Result<Value, Stop> {
-    let item =
-        |item: Bound<'_, PyAny>| scalar(&item).map_or_else(|| freeze_at(&item, depth + 1), Ok);
-    Ok(if depth > DEEPEST {
-        return Err(Stop::TooDeep);
+fn freeze_at(
+    object: &Bound<'_, PyAny>,
+    depth: u32,
+    seen: &mut BTreeSet<usize>,
+) -> Result<Value, Stop> {
+    // Its container has one reference to it, and this walk another.
+    let may_recur = depth > 0 && references(object) > 2;
+    let matters = || depth >= SHARED_TUPLES_FROM || !object.is_exact_instance_of::<PyTuple>();
+    // A group may be too large to pickle, and is shared for free.
+    let recurs = may_recur
+        && matters()
+        && !object.is_exact_instance_of::<ResultIterable>()
+        && !seen.insert(object.as_ptr().addr());
+    let item = |item: Bound<'_, PyAny>| {
+        scalar(&item).map_or_else(|| freeze_at(&item, depth + 1, seen), Ok)
+    };
+    Ok(if recurs || depth > DEEPEST {
+        return Err(Stop::NoTree);
     } else if let Ok(tuple) = object.cast_exact::<PyTuple>() {
         Value::Tuple(gather(tuple.iter().map(item))?)
     } else if let Ok(list) = object.cast_exact::<PyList>() {

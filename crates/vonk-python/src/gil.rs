@@ -41,9 +41,21 @@ pub fn call(function: &Object, first: &Object, second: Option<&Object>) -> PyRes
     }
 }
 
-/// Whether anything but this reference keeps `object` alive.
+/// How many references keep `object` alive, this one included.
 #[inline(always)]
-pub fn is_shared(object: &Object) -> bool {
+pub fn references(object: &Bound<'_, PyAny>) -> isize {
     // SAFETY: the object is live.
-    unsafe { ffi::Py_REFCNT(object.as_ptr()) > 1 }
+    unsafe { ffi::Py_REFCNT(object.as_ptr()) }
+}
+
+/// Runs `work`, which makes many objects and no garbage, with the cyclic collector held off.
+pub fn without_collector<T>(_: Python<'_>, work: impl FnOnce() -> T) -> T {
+    // SAFETY: the token shows that the GIL is held.
+    let was_enabled = unsafe { ffi::PyGC_Disable() } != 0;
+    let result = work();
+    if was_enabled {
+        // SAFETY: as above.
+        unsafe { ffi::PyGC_Enable() };
+    }
+    result
 }

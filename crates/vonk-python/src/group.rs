@@ -24,7 +24,7 @@ impl ResultIterable {
     pub fn freeze<'py, E>(
         &self,
         py: Python<'py>,
-        item: impl Fn(Bound<'py, PyAny>) -> Result<Value, E>,
+        item: impl FnMut(Bound<'py, PyAny>) -> Result<Value, E>,
     ) -> Result<Group<Value>, E> {
         match self.live.get(py) {
             Some(live) => live.bind(py).iter().map(item).collect(),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{is_sizer, report_footprint};
 
 use crate::convert::{freeze, scalar, thaw};
-use crate::gil::{InTask, Object, is_shared, py};
+use crate::gil::{InTask, Object, py, references};
 use crate::value::Value;
 
 /// Numbers are kept unboxed: in a large table, following the pointer would miss the cache.
@@ -52,7 +52,7 @@ impl Live {
     #[inline(always)]
     pub fn may_change(&self) -> bool {
         let Self::Object(InTask(object)) = self else { return false };
-        is_shared(object) && scalar(object).is_none()
+        references(object) > 1 && scalar(object).is_none()
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
 use vonk::engine::{Stream, Unmatched};
 use vonk::events::CallSite;
 use vonk::{Compression, LocalIterator, Output, StorageLevel, Text, capture};
@@ -15,7 +16,7 @@ use crate::context::Properties;
 use crate::convert::thaw;
 use crate::errors::{OrError, blocking, to_exception};
 use crate::functions::Functions;
-use crate::gil::{Object, py};
+use crate::gil::{Object, py, without_collector};
 use crate::key::{Equality, Key};
 use crate::keyed::{self, Partitioner, pairs};
 use crate::live::Live;
@@ -33,7 +34,7 @@ impl Rdd {
     /// Each row as `str` gives it, or decoded if it is bytes.
     fn lines(&self) -> vonk::Rdd<Text> {
         let live = |row: Object| {
-            let is_bytes = row.is_instance_of::<pyo3::types::PyBytes>();
+            let is_bytes = row.is_instance_of::<PyBytes>();
             let text = if is_bytes {
                 row.call_method0("decode").and_then(|text| text.str())
             } else {
@@ -230,22 +231,21 @@ impl Rdd {
         Self(if rising { sort::<true> } else { sort::<false> }(pairs(&self.0, true), partitions))
     }
 
-    fn collect(
+    fn collect<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         partitions: Option<Vec<usize>>,
         has_effects: bool,
-    ) -> PyResult<Vec<Value>> {
-        blocking(py, || {
-            let partitions = partitions
-                .map_or_else(|| self.0.num_partitions().map(|count| (0..count).collect()), Ok)?;
-            Ok(self
-                .0
-                .run_job_with(partitions, has_effects, Stream::collect)?
-                .into_iter()
-                .flatten()
-                .collect())
-        })
+    ) -> PyResult<Bound<'py, PyList>> {
+        let all = || self.0.num_partitions().map(|count| (0..count).collect());
+        let results = blocking(py, || {
+            self.0.run_job_with(partitions.map_or_else(all, Ok)?, has_effects, Stream::collect)
+        })?;
+        let rows = PyList::empty(py);
+        without_collector(py, || {
+            results.into_iter().flatten().try_for_each(|row| rows.append(row))
+        })?;
+        Ok(rows)
     }
 
     fn take(&self, py: Python<'_>, count: usize) -> PyResult<Vec<Value>> {

@@ -96,9 +96,9 @@ pub(crate) fn draw(dag: &Dag) -> Markup {
     let mut labelled = std::collections::HashSet::new();
     html! {
         svg.dag xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) viewBox={"0 0 " (width) " " (height)} role="img" {
+            @for (edge, _) in shuffles() { path.shuffle d={(route(ends(edge), &placed)) "m-6 -4l6 4l-6 4"} {} }
             @for (edge, size) in shuffles() {
-                @let [x1, y1, x2, y2] = ends(edge);
-                path.shuffle d={(route([x1, y1, x2, y2], &placed)) "m-6 -4l6 4l-6 4"} {}
+                @let [x1, y1, ..] = ends(edge);
                 @if size.is_some() && labelled.insert(edge.0) {
                     text.bytes x=(x1 + 5.0) y=(y1 + 16.0) { (bytes(*size)) }
                 }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::executor::abort_task;
 
 /// The most rows in a batch.
-pub const BATCH: usize = 1024;
+pub const BATCH: usize = 4096;
 
 /// The rows of one partition, pulled a batch at a time.
 pub struct Stream<T>(Box<dyn FnMut(&mut Vec<T>, usize) -> Result<()>>);

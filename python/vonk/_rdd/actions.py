@@ -11,6 +11,7 @@ import functools
 import heapq
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +86,7 @@ def take(self: RDD[T], num: int) -> list[T]:
     """The first `num` rows. It tries one partition, and then ever more, until it has enough."""
     rdd = self._afresh()
     with self.ctx._job():
-        return rdd._native.take(max(num, 0))
+        return rdd._native.take(min(max(num, 0), sys.maxsize))
 
 
 @operation

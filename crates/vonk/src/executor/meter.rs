@@ -79,18 +79,23 @@ impl Meter {
 ///
 /// Batches start small and grow only while they are quick to make. Large rows take long to make,
 /// so this also keeps a batch from holding many of them.
-pub(super) struct Pace(pub usize);
+pub(super) struct Pace {
+    pub rows: usize,
+    most: usize,
+}
 
 impl Pace {
     const AIM_NANOS: u64 = 500_000;
 
-    pub fn new() -> Self {
-        Self(1)
+    /// Plain numbers are so quick that only longer batches pay for the clock.
+    pub fn of<T>() -> Self {
+        let is_plain = size_of::<T>() <= 16 && !std::mem::needs_drop::<T>();
+        Self { rows: 1, most: if is_plain { BATCH } else { BATCH / 4 } }
     }
 
     #[inline]
     pub fn observe(&mut self, rows: usize, nanos: u64) {
         let affordable = (rows as u64 * Self::AIM_NANOS / nanos.max(1)) as usize;
-        self.0 = affordable.clamp(1, (self.0 * 4).min(BATCH));
+        self.rows = affordable.clamp(1, (self.rows * 4).min(self.most));
     }
 }

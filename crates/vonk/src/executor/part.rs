@@ -86,10 +86,10 @@ impl Part {
         let slot = self.slot();
         let code = pipeline.cache(self.step).unwrap_or(pipeline.compute(self.step));
         let mut rows = Some(self.timed(slot, || self.call::<T>(code))?.0);
-        let mut pace = Pace::new();
+        let mut pace = Pace::of::<T>();
         Ok(Stream::new(move |batch, want| {
             let Some(stream) = &mut rows else { return Ok(()) };
-            let ((), nanos) = part.timed(slot, || stream.fill(batch, want.min(pace.0)))?;
+            let ((), nanos) = part.timed(slot, || stream.fill(batch, want.min(pace.rows)))?;
             part.task.meter.borrow_mut().metrics(slot).rows += batch.len() as u64;
             pace.observe(batch.len(), nanos);
             if batch.is_empty() {
