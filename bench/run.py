@@ -25,6 +25,7 @@ INPUTS = {
     "group": ["orders"],
     "pagerank": ["edges"],
     "kmeans": ["points", "few-points"],
+    "kmeans-loops": ["few-points"],
     "tiny": [],
     "hello": [],
 }
@@ -194,6 +195,8 @@ def main() -> None:
     )
     match arguments.suite:
         case "rust":
+            # Only Python has two ways of writing k-means.
+            workloads = [workload for workload in workloads if workload != "kmeans-loops"]
             versus(("vonk", "Scala Spark"), [engines.rust, engines.scala], workloads, scale)
         case "python":
             versus(("vonk", "PySpark"), [engines.python, engines.pyspark], workloads, scale)

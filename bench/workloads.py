@@ -1,6 +1,7 @@
 """The Python side of the benchmark: WORKLOAD DATA OUTPUT SCALE. Both engines run this script."""
 
 import json
+import math
 import sys
 import time
 from operator import add
@@ -58,16 +59,28 @@ def pagerank(sc, data, output, scale):
     return [ranks.values().map(lambda rank: rank * rank).sum()]
 
 
-def kmeans(sc, data, output, scale):
+def nearest_by_dist(centers, point):
+    return min(range(len(centers)), key=lambda index: math.dist(centers[index], point))
+
+
+def nearest_by_loops(centers, point):
+    best, least = 0, math.inf
+    for index, center in enumerate(centers):
+        distance = 0.0
+        for a, b in zip(center, point):
+            distance += (a - b) * (a - b)
+        if distance < least:
+            best, least = index, distance
+    return best
+
+
+def kmeans_loops(sc, data, output, scale):
+    return kmeans(sc, data, output, scale, nearest_by_loops)
+
+
+def kmeans(sc, data, output, scale, nearest=nearest_by_dist):
     def assign(point):
-        best, least = 0, float("inf")
-        for index, center in enumerate(centers):
-            distance = 0.0
-            for a, b in zip(center, point):
-                distance += (a - b) * (a - b)
-            if distance < least:
-                best, least = index, distance
-        return best, (point, 1)
+        return nearest(centers, point), (point, 1)
 
     def plus(a, b):
         return [x + y for x, y in zip(a[0], b[0])], a[1] + b[1]
