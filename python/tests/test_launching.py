@@ -99,6 +99,25 @@ def test_a_plain_import_needs_no_guard_and_leaves_pyspark_alone(write):
     assert python(script).stdout == "top 14 False\n"
 
 
+def test_a_forked_child_leaves_the_parents_workers_and_files_alone(write):
+    script = write(
+        "forks.py",
+        """
+        import os, sys, pyspark
+        sc = pyspark.SparkContext()
+        pids = sc.range(2).map(lambda _: os.getpid())
+        before = pids.collect()
+        pids.localCheckpoint()
+        pids.count()
+        if os.fork() == 0:
+            sys.exit(0)
+        print(os.wait()[1], set(pids.collect()) == set(before))
+        print(set(sc.range(2).map(lambda _: os.getpid()).collect()) == set(before))
+        """,
+    )
+    assert on_vonk(script) == "0 True\nTrue\n"
+
+
 def test_install_makes_pyspark_vonk_in_workers_that_already_run():
     program = "import vonk; sc = vonk.SparkContext(); sc.range(9).sum(); vonk.install(); "
     program += f"print(sc.range(1).map({WHO}).first())"

@@ -45,6 +45,7 @@ pub struct Context(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     /// Unique within the process.
     id: u64,
+    process: u32,
     application_id: String,
     conf: Conf,
     pub settings: Settings,
@@ -119,6 +120,7 @@ impl Context {
         driver.connect(start_backend(&settings, launcher, scratch.clone(), driver.reporter())?);
         Ok(Self(Arc::new(Inner {
             id,
+            process: std::process::id(),
             application_id,
             conf,
             settings,
@@ -218,6 +220,11 @@ fn refuse_inside_task() -> Result<()> {
 }
 
 impl Inner {
+    /// A forked child has a copy of the context, but its executors and files are the parent's.
+    fn is_forked(&self) -> bool {
+        self.process != std::process::id()
+    }
+
     fn stop(&self) {
         self.driver.stop();
         #[cfg(feature = "ui")]
@@ -230,6 +237,14 @@ impl Inner {
 impl Drop for Inner {
     fn drop(&mut self) {
         self.stop();
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if self.0.is_forked() {
+            std::mem::forget(self.0.clone());
+        }
     }
 }
 

@@ -50,7 +50,9 @@ impl Clone for NodeRef {
 
 impl Drop for NodeRef {
     fn drop(&mut self) {
-        self.context.0.release(vec![self.id]);
+        if !self.context.0.is_forked() {
+            self.context.0.release(vec![self.id]);
+        }
     }
 }
 

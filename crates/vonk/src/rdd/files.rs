@@ -120,6 +120,15 @@ impl Context {
     }
 
     /// The rows that [`Rdd::save_as_object_file`] saved, with a partition for each file.
+    ///
+    /// ```
+    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("digits");
+    /// sc.range_in(0..9, 3).save_as_object_file(&path)?;
+    /// assert_eq!(sc.object_file::<i32>(&path).num_partitions()?, 3);
+    /// # Ok::<(), vonk::Error>(())
+    /// ```
     #[track_caller]
     pub fn object_file<T: Data>(&self, input: impl Into<Input>) -> Rdd<T> {
         let _scope = self.operation("object_file");

@@ -137,7 +137,7 @@ impl Context {
         self.source("EmptyRDD", || Ok((Vec::<()>::new(), 0)), |_, _| Ok(Stream::of([])))
     }
 
-    /// The rows of a [`Source`].
+    /// The rows of a [`Source`], which has an example.
     #[track_caller]
     pub fn read<S: Source>(&self, source: S) -> Rdd<S::Row> {
         let _scope = self.operation("read");
