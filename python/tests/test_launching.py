@@ -86,6 +86,13 @@ def test_prints_and_logs_of_tasks_reach_the_terminal(write):
     assert (ended.stdout, ended.stderr) == ("Row(value='import logging')", "WARNING:root:logged\n")
 
 
+def test_a_submitted_driver_hashes_strings_as_its_workers_do(write, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    program = "import pyspark\nrows = pyspark.SparkContext().parallelize('a')\n"
+    program += "print(rows.map(hash).first() == hash('a'))"
+    assert on_vonk(write("hashes.py", program)) == "True\n"
+
+
 def test_a_plain_import_needs_no_guard_and_leaves_pyspark_alone(write):
     script = write(
         "plain.py",

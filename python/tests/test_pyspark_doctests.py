@@ -1,6 +1,7 @@
 """The examples in the installed PySpark's docstrings, run against vonk."""
 
 import ast
+import contextlib
 import doctest
 import importlib
 import textwrap
@@ -37,6 +38,16 @@ def docstrings(node, prefix=""):
             yield from docstrings(child, f"{prefix}{child.name}.")
 
 
+class Checker(doctest.OutputChecker):
+    def check_output(self, want, got, optionflags):
+        """The order in which a set of strings prints differs from process to process."""
+        with contextlib.suppress(ValueError, SyntaxError):
+            expected = ast.literal_eval(want)
+            if isinstance(expected, set) and ast.literal_eval(got) == expected:
+                return True
+        return super().check_output(want, got, optionflags)
+
+
 def expect_by_type(example):
     """An exception may be of a subclass, and have its own words."""
     expected = example.exc_msg.partition(":")[0].rpartition(".")[2]
@@ -69,7 +80,8 @@ def test_examples_pass_but_for_those_listed(module, pyspark_home, start, tmp_pat
             if example.exc_msg:
                 expect_by_type(example)
         report = []
-        if doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test, out=report.append).failed:
+        runner = doctest.DocTestRunner(Checker(), optionflags=doctest.ELLIPSIS)
+        if runner.run(test, out=report.append).failed:
             failures[name] = "".join(report)
     assert tried
     unexpected = [report for name, report in failures.items() if name not in EXPECTED_FAILURES]

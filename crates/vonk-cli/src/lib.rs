@@ -68,6 +68,8 @@ fn start(cli: Cli, python: Option<PathBuf>) -> Result<(), BoxError> {
             (settings.resolve(&name)?, command_for(program, &words[1..], &python)?)
         }
     };
+    // As under spark-submit, strings hash in the driver as they do in workers.
+    command.env("PYTHONHASHSEED", std::env::var_os("PYTHONHASHSEED").unwrap_or("0".into()));
     let error = command.env(vonk::engine::SUBMITTED, serde_json::to_string(&settings)?).exec();
     Err(format!("cannot run {}: {error}", command.get_program().display()).into())
 }
