@@ -4,6 +4,7 @@ import random
 from operator import add
 
 import numpy as np
+import pytest
 from conftest import on_vonk, report
 
 from vonk import AccumulatorParam, Row, StorageLevel
@@ -176,6 +177,18 @@ def test_broadcasts_load_once_and_outlive_their_variable(sc):
     table = None
     assert rdd.max() >= 4 and rdd.count() == 8
     assert seen.value == list(range(8))
+
+
+def test_an_unpersisted_broadcast_is_loaded_again_and_a_destroyed_one_is_refused(start):
+    sc = start("local")
+    table = sc.broadcast([])
+    uses = sc.range(1).map(lambda n: table.value.append(n) or len(table.value))
+    assert uses.sum() == 1
+    table.unpersist()
+    assert [uses.sum(), uses.sum()] == [1, 2]
+    table.destroy()
+    with pytest.raises(Exception, match="destroyed"):
+        uses.sum()
 
 
 def test_python_objects_spill_within_the_budget(start):

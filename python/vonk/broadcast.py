@@ -12,8 +12,8 @@ from vonk.errors import PySparkRuntimeError
 
 T = TypeVar("T")
 
-# A worker's values, by their files.
-_loaded: dict[str, Any] = {}
+# A worker's values, by their files, each with the time that its file had when it was read.
+_loaded: dict[str, tuple[int | None, Any]] = {}
 _UNLOADED: Any = object()
 
 
@@ -50,8 +50,8 @@ class Broadcast(Generic[T]):
         if self._value is _UNLOADED:
             if self._path not in _loaded:
                 self._require_file()
-                _loaded[self._path] = self.load_from_path(self._path)
-            self._value = _loaded[self._path] if _process.is_worker else _loaded.pop(self._path)
+                _loaded[self._path] = _modified(self._path), self.load_from_path(self._path)
+            _, self._value = _loaded[self._path] if _process.is_worker else _loaded.pop(self._path)
         return self._value
 
     def unpersist(self, blocking: bool = False) -> None:
@@ -97,13 +97,15 @@ def _require_driver() -> None:
         raise PySparkRuntimeError("only the driver can free a broadcast")
 
 
-_versions: dict[str, int] = {}
+def _modified(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns
+    except FileNotFoundError:
+        return None
 
 
 def _forget_destroyed() -> None:
     """Drops a worker's values whose files have gone, or have been touched by `unpersist`."""
-    for path in list(_loaded):
-        version = os.stat(path).st_mtime_ns if os.path.exists(path) else None
-        if version is None or _versions.setdefault(path, version) != version:
+    for path, (modified, _) in list(_loaded.items()):
+        if _modified(path) != modified:
             del _loaded[path]
-            _versions.pop(path, None)
