@@ -1,5 +1,6 @@
 """The RDD examples that the installed PySpark ships, unchanged."""
 
+import math
 import re
 
 import pytest
@@ -14,7 +15,7 @@ def example(pyspark_home):
 
 
 def numbers(text):
-    return [float(number) for number in re.findall(r"-?\d+\.\d*(?:e-?\d+)?", text)]
+    return [float(number) for number in re.findall(r"-?\d+\.\d*(?:e[-+]?\d+)?", text)]
 
 
 def test_wordcount(example, write):
@@ -58,7 +59,11 @@ def test_logistic_regression(example, write):
     # The label is the sign of the first of ten features.
     points = "".join(f"{sign} {sign} {' '.join('0' * 9)}\n" for sign in (1, -1) * 10)
     printed = example("logistic_regression", write("points", points), "10")
-    assert numbers(printed.partition("Final w")[2])[0] > 2
+    # It starts from random weights, so the same ten steps are taken from those here.
+    first, last = (numbers(part) for part in printed.split("Final w"))
+    for _ in range(10):
+        first[0] += 20 / (1 + math.exp(first[0]))
+    assert last == pytest.approx(first, abs=1e-3)
 
 
 def test_status_api_demo(example):
