@@ -89,8 +89,9 @@ def rust(
 def python(
     workload: str, data: Path, scale: float, settings: dict[str, str] | None = None, rounds: int = 1
 ) -> Run:
-    command: list[object] = [Path(sys.executable).with_name("vonk"), "submit", "--master", MASTER]
-    command += [f"--conf={key}={value}" for key, value in (settings or {}).items()]
+    command: list[object] = [Path(sys.executable).with_name("vonk"), "submit"]
+    settings = {"spark.master": MASTER} | (settings or {})
+    command += [f"--conf={key}={value}" for key, value in settings.items()]
     command += [ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale]
     return best_of(command, {}, rounds, watch_children=workload != "hello")
 

@@ -16,6 +16,7 @@ from engines import OUTPUT, RELEASE, ROOT, WORK, Run
 
 Engine = Callable[[str, Path, float], Run]
 
+SUITES = "rust python processes ray scheduler shapes ui memory python-memory"
 WORD_FILES = {"wordcount": "words", "wordcount-few": "few-words", "wordcount-long": "long-words"}
 INPUTS = {
     **{workload: [name] for workload, name in WORD_FILES.items()},
@@ -128,6 +129,15 @@ def shapes() -> None:
         row(workload, *(run.seconds for run in runs))
 
 
+def scheduler() -> None:
+    heading("Maps x reducers", "Seconds", "Tasks a second", "MB")
+    for tasks in (10_000, 100_000, 1_000_000):
+        run = engines.rust("simulated", WORK, tasks / 100_000)
+        check("simulated", run.answer, [tasks, tasks])
+        rate = f"{round(2 * tasks / run.seconds, -3):,.0f}"
+        row(f"{tasks:,} x {tasks:,}", run.seconds, rate, round(run.peak_megabytes))
+
+
 def ui(scale: float) -> None:
     def with_settings(settings: dict[str, str]) -> Engine:
         return lambda workload, data, scale: engines.rust(workload, data, scale, settings, rounds=7)
@@ -180,9 +190,7 @@ def memory(engine: Callable[..., Run], workloads: list[str], scale: float) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "suite", choices=["rust", "processes", "shapes", "ui", "memory", "python", "python-memory"]
-    )
+    parser.add_argument("suite", choices=SUITES.split())
     parser.add_argument("workloads", nargs="*", help=f"of {', '.join(INPUTS)}; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes of inputs")
     arguments = parser.parse_args()
@@ -202,6 +210,11 @@ def main() -> None:
             versus(("vonk", "PySpark"), [engines.python, engines.pyspark], workloads, scale)
         case "processes":
             processes(scale)
+        case "ray":
+            command = [sys.executable, str(ROOT / "bench" / "cluster.py"), str(scale)]
+            subprocess.run([ROOT / "scripts" / "isolated", *command], check=True)
+        case "scheduler":
+            scheduler()
         case "shapes":
             shapes()
         case "ui":

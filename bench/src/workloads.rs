@@ -1,5 +1,6 @@
-//! The workloads that the Scala and Python programs have too. WordCount is the example itself.
+//! The workloads that the Scala and Python programs have too.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use vonk::{BoxError, Context, Rdd, Text, capture};
@@ -15,6 +16,13 @@ pub fn run(
 ) -> Result<Vec<f64>, BoxError> {
     let lines = |name: &str| sc.text_file(data.join(name));
     Ok(match workload {
+        "wordcount" => {
+            let words =
+                sc.text_file(data).flat_map(|line| line.split(",")).map(|word| (word, 1u64));
+            let counts = words.reduce_by_key(|a, b| a + b).sort_by(|(_, count)| Reverse(*count));
+            counts.map(|(word, count)| format!("({word},{count})")).save_as_text_file(output)?;
+            Vec::new()
+        }
         "chain" => {
             let numbers = sc.range(0..(200e6 * scale) as i64);
             vec![numbers.map(|n| n * 3).filter(|n| n % 7 < 3).map(|n| n % 1000).sum()? as f64]
@@ -54,6 +62,13 @@ pub fn run(
         "wide-sort" => {
             vec![sc.range_in(0..2_000_000i64, 1000).sort_by(|n| n * 7919 % 2_000_003).count()?
                 as f64]
+        }
+        "simulated" => {
+            let tasks = (100e3 * scale) as usize;
+            let pairs = sc.range_in(0..tasks, tasks).map(|n| (n, n));
+            pairs.with_shuffle_partitions(tasks).reduce_by_key(|a, b| a + b).for_each(drop)?;
+            let stages = (0..2).filter_map(|stage| sc.status_tracker().stage_info(stage));
+            stages.map(|stage| stage.completed_tasks as f64).collect()
         }
         "hello" => vec![sc.range(0..100).count()? as f64],
         other => return Err(format!("there is no workload {other}").into()),

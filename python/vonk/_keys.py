@@ -9,20 +9,22 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
-import os
-import zlib
+import hashlib
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from vonk import _process
-from vonk._native import portable_hash
+from vonk._native import portable_hash, witness
 from vonk._pickling import dump_row
 from vonk.errors import PySparkTypeError
 
 # Their `__hash__` is known to be the same in every worker.
 _STABLE_MODULES = {"builtins", "datetime", "decimal", "fractions", "numpy", "uuid", "pathlib"}
 _WITNESSES_PER_TYPE = 32
+_UNSTABLE = "its __hash__ differs between processes. Hash only numbers and strings in it"
+
+witnessed_in_task: defaultdict[type, set[int]] = defaultdict(set)
 
 
 def stand_in(key: object) -> object:
@@ -79,40 +81,29 @@ def _rule_of_hash(cls: type) -> Callable[[Any], object]:
     if hasher.__module__.partition(".")[0] in _STABLE_MODULES:
         # Only NaN and its kin differ from themselves, and Python hashes those by address.
         return lambda key: hash(key) if key == key else 0
-    witnessed: set[int] = set()
 
     def checked_hash(key: object) -> int:
-        own = hash(key)
+        own, witnessed = hash(key), witnessed_in_task[cls]
         if len(witnessed) < _WITNESSES_PER_TYPE and own not in witnessed and _process.is_worker:
             witnessed.add(own)
-            _witness(key, own)
+            # A reducer checks each hash that it is sent, but with few keys it may get only its own.
+            fingerprint = hashlib.blake2b(dump_row(key)[0], digest_size=8).digest()
+            witness(int.from_bytes(fingerprint, "little"), own, _complaint(cls, _UNSTABLE))
         return own
 
     return checked_hash
 
 
-def _witness(key: object, own: int) -> None:
-    """Compares a hash with that of any other worker.
-
-    A reducer checks each hash that it is sent, but with few keys it may be sent only its own.
-    """
-    pickled = dump_row(key)[0]
-    name = f"hash-{len(pickled)}-{zlib.crc32(pickled)}-{zlib.adler32(pickled)}"
-    path = os.path.join(_process.folder or "", name)
-    with suppress(FileExistsError):
-        os.symlink(str(own), path)
-    if os.readlink(path) != str(own):
-        _rule_for.cache_clear()
-        refuse_unstable(key)
-
-
 def refuse_unstable(key: object) -> NoReturn:
-    advice = "its __hash__ differs between processes. Hash only numbers and strings in it"
-    _refuse(type(key), advice)
+    _refuse(type(key), _UNSTABLE)
+
+
+def _complaint(cls: type, reason: str) -> str:
+    return f"a key cannot be or hold a {cls.__qualname__!r}: {reason}"
 
 
 def _refuse(cls: type, reason: str) -> NoReturn:
-    raise PySparkTypeError(f"a key cannot be or hold a {cls.__qualname__!r}: {reason}")
+    raise PySparkTypeError(_complaint(cls, reason))
 
 
 def are_equal(a: Any, b: Any) -> bool:

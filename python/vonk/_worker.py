@@ -9,12 +9,13 @@ import pickle
 import sys
 from typing import Any
 
-from vonk import _alias, _native, _pickling, _process, accumulators, broadcast
+from vonk import _alias, _keys, _native, _pickling, _process, accumulators, broadcast
 
 # The file in which the driver keeps what workers must have as it does.
 SETUP = "setup"
 
 _setup = b""
+_own_paths = list(sys.path)
 
 
 def command() -> list[str]:
@@ -40,7 +41,9 @@ def before_task(folder: str) -> None:
         setup = file.read()
     if setup != _setup:
         _setup = setup
-        sys.path[:], working_folder, has_alias, _ = pickle.loads(setup)
+        paths, working_folder, has_alias, _ = pickle.loads(setup)
+        # Added files are named from the shared folder. On a cluster, a node has its own packages.
+        sys.path[:] = dict.fromkeys([os.path.join(folder, path) for path in paths] + _own_paths)
         importlib.invalidate_caches()
         with contextlib.suppress(OSError):
             os.chdir(working_folder)
@@ -51,6 +54,7 @@ def before_task(folder: str) -> None:
 
 def after_task(folder: str) -> None:
     accumulators._added_in_task.clear()
+    _keys.witnessed_in_task.clear()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()

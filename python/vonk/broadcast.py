@@ -20,25 +20,25 @@ _UNLOADED: Any = object()
 class Broadcast(Generic[T]):
     """A copy of a value, as it was when `SparkContext.broadcast` was called."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, name: str, folder: str | None = None) -> None:
+        self._name, self._path = name, os.path.join(folder or _process.folder or "", name)
         self._value: T = _UNLOADED
         self._holds: object = None
 
     @classmethod
-    def _create(cls, path: str, value: T) -> Broadcast[T]:
+    def _create(cls, folder: str, name: str, value: T) -> Broadcast[T]:
         from vonk._pickling import dump_functions
 
-        new = cls(path)
+        new = cls(name, folder)
         pickled, new._holds = dump_functions([(value, "broadcast")])
-        with open(path, "xb") as file:
+        with open(new._path, "xb") as file:
             file.write(pickled)
-        weakref.finalize(new, _remove, path, os.getpid())
+        weakref.finalize(new, _remove, new._path, os.getpid())
         return new
 
     def __reduce__(self) -> tuple[object, ...]:
         self._require_file()
-        return Broadcast, (self._path,)
+        return Broadcast, (self._name,)
 
     def _require_file(self) -> None:
         if not os.path.exists(self._path):

@@ -16,13 +16,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn
 
 from vonk import _alias, _native, _pickling, _process, _unsupported, _worker, accumulators
+from vonk._hadoop import HadoopSettings
 from vonk._rdd.typing import Path, T, U
 from vonk._scopes import Scope, call_site, operation
 from vonk.accumulators import Accumulator, AccumulatorParam, AddingAccumulatorParam
 from vonk.broadcast import Broadcast
 from vonk.conf import SparkConf
 from vonk.errors import PySparkRuntimeError, PySparkTypeError, PySparkValueError
-from vonk.files import SparkFiles, _AddedFiles
+from vonk.files import SparkFiles, _AddedFiles, as_url
 from vonk.rdd import RDD
 from vonk.status import StatusTracker
 from vonk.version import __version__
@@ -89,12 +90,14 @@ class SparkContext:
         # A worker is one core, so numeric libraries should not each start a thread for all.
         threads = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
         variables = list((threads | self.environment | {"PYTHONHASHSEED": "0"}).items())
-        self._running = _native.Context(
-            dict(self._conf.getAll()), _worker.command(), variables, _native.__file__
-        )
+        settings = dict(self._conf.getAll())
+        if self.master == "ray":
+            settings.setdefault("vonk.ray.python", sys.executable)
+        self._running = _native.Context(settings, _worker.command(), variables, _native.__file__)
+        self._jsc = HadoopSettings(self)
         self._site, self._pid = "{}:{}".format(*call_site()), os.getpid()
         self._conf.set("spark.app.id", self.applicationId)
-        self._folder = _process.folder = self._running.scratch_folder()
+        self._folder = _process.folder = self._running.shared_folder()
         self._files = _AddedFiles()
         self._setup = b""
         self._broadcast_ids = itertools.count()
@@ -158,7 +161,8 @@ class SparkContext:
     @contextlib.contextmanager
     def _job(self) -> Iterator[None]:
         """Brings workers up to date before a job, and accumulators after it."""
-        engine, paths = self._engine, list(map(os.path.abspath, sys.path))
+        engine, shared = self._engine, self._folder + os.sep
+        paths = [os.path.abspath(path).removeprefix(shared) for path in sys.path]
         setup = pickle.dumps((paths, os.getcwd(), _alias.is_installed(), len(self._files.files)))
         with self._lock:
             if setup != self._setup:
@@ -282,7 +286,7 @@ class SparkContext:
         encoding: str | None = None,
         errors: str | None = None,
     ) -> RDD[tuple[str, str]]:
-        """Each file as its `file:` URI and its whole text."""
+        """Each file as its URL and its whole text."""
         files: RDD[Any] = RDD(
             self, self._engine.whole_text_files((path, minPartitions, encoding, errors))
         )
@@ -292,7 +296,7 @@ class SparkContext:
 
     @operation
     def binaryFiles(self, path: Path, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
-        """Each file as its `file:` URI and its bytes."""
+        """Each file as its URL and its bytes."""
         return RDD(self, self._engine.binary_files((path, minPartitions, None, None)))
 
     @operation
@@ -320,10 +324,8 @@ class SparkContext:
 
     def broadcast(self, value: T) -> Broadcast[T]:
         """Shares a copy of `value` with tasks. Each worker loads it once."""
-        folder = self._engine.scratch_folder()
-        return Broadcast._create(
-            os.path.join(folder, f"broadcast-{next(self._broadcast_ids)}"), value
-        )
+        name = f"broadcast-{next(self._broadcast_ids)}"
+        return Broadcast._create(self._engine.shared_folder(), name, value)
 
     def accumulator(
         self, value: T, accum_param: AccumulatorParam[T] | None = None
@@ -374,8 +376,7 @@ class SparkContext:
 
     def getCheckpointDir(self) -> str | None:
         """The URI of the folder that checkpoints go to."""
-        folder = self._engine.checkpoint_dir()
-        return folder and f"file:{folder}"
+        return as_url(self._engine.checkpoint_dir())
 
     def setLocalProperty(self, key: str, value: str | None) -> None:
         """Sets a property of this thread, or with `None` removes it. Tasks can read it."""

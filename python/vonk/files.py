@@ -32,6 +32,11 @@ def local_path(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(text)
 
 
+def as_url(place: str | None) -> str | None:
+    """What the engine gives is an absolute path, or a URL already."""
+    return f"file:{place}" if place and os.path.isabs(place) else place
+
+
 class _AddedFiles:
     """The driver's side. Each file is copied when it is added, so later changes do not show."""
 

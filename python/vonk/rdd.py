@@ -12,6 +12,7 @@ from vonk._rdd.base import Base, Partitioner
 from vonk._rdd.numeric import BoundedFloat
 from vonk._scopes import call_site
 from vonk.errors import JobError, PySparkException
+from vonk.files import as_url
 from vonk.storagelevel import StorageLevel
 
 if TYPE_CHECKING:
@@ -106,8 +107,7 @@ class RDD(Base, Generic[T_co]):
 
     def getCheckpointFile(self) -> str | None:
         """The URI of its checkpoint, which `SparkContext.pickleFile` can read."""
-        folder = self._native.checkpoint_file()
-        return folder and f"file:{folder}"
+        return as_url(self._native.checkpoint_file())
 
     def cleanShuffleDependencies(self, blocking: bool = False) -> None:
         """Without effect: a shuffle is freed as soon as no RDD needs it."""

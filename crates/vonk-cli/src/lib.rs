@@ -55,7 +55,7 @@ fn start(cli: Cli, python: Option<PathBuf>) -> Result<(), BoxError> {
         Cli::Report(options) => return options.run(),
         Cli::History(options) => return options.run(),
         Cli::Shell { settings } => {
-            let mut command = Command::new(python);
+            let mut command = Command::new(&python);
             command.args(["-i", "-c", "from vonk._launch import shell; shell(globals())"]);
             (settings.resolve("vonk shell")?, command)
         }
@@ -68,6 +68,7 @@ fn start(cli: Cli, python: Option<PathBuf>) -> Result<(), BoxError> {
             (settings.resolve(&name)?, command_for(program, &words[1..], &python)?)
         }
     };
+    command.env(vonk::engine::OWN_PYTHON, &python);
     // As under spark-submit, strings hash in the driver as they do in workers.
     command.env("PYTHONHASHSEED", std::env::var_os("PYTHONHASHSEED").unwrap_or("0".into()));
     let error = command.env(vonk::engine::SUBMITTED, serde_json::to_string(&settings)?).exec();

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, Args};
 use vonk::BoxError;
 
 /// Flags that only mean something to the JVM or to Spark's cluster managers.
-const WITHOUT_EFFECT: [&str; 20] = [
+const WITHOUT_EFFECT: [&str; 18] = [
     "class",
     "deploy-mode",
     "driver-class-path",
@@ -16,11 +16,9 @@ const WITHOUT_EFFECT: [&str; 20] = [
     "driver-library-path",
     "driver-memory",
     "exclude-packages",
-    "executor-cores",
     "executor-memory",
     "jars",
     "keytab",
-    "num-executors",
     "packages",
     "principal",
     "proxy-user",
@@ -39,12 +37,18 @@ const SWITCHES_WITHOUT_EFFECT: [&str; 3] = ["supervise", "verbose", "load-spark-
     after_help = "The other flags of spark-submit, such as --driver-memory and --jars, are accepted and have no effect."
 )]
 pub struct Settings {
-    /// Where tasks run: local, local[N], local[*], local[N,F] or local-cluster[E,C,M].
+    /// Where tasks run: local, local[N], local[*], local[N,F], local-cluster[E,C,M] or ray.
     #[arg(long)]
     master: Option<String>,
     /// The name of the application.
     #[arg(long)]
     name: Option<String>,
+    /// On Ray, how many executors to have, in place of following the cluster's CPUs.
+    #[arg(long, value_name = "N")]
+    num_executors: Option<String>,
+    /// On Ray, the cores of each executor.
+    #[arg(long, value_name = "N")]
+    executor_cores: Option<String>,
     /// Any setting. What the program itself sets wins.
     #[arg(long, short, value_name = "KEY=VALUE", value_parser = key_and_value)]
     conf: Vec<(String, String)>,
@@ -78,6 +82,8 @@ impl Settings {
         let flags = [
             ("spark.master", self.master),
             ("spark.app.name", self.name),
+            ("spark.executor.instances", self.num_executors),
+            ("spark.executor.cores", self.executor_cores),
             ("spark.submit.pyFiles", self.py_files),
             ("spark.files", self.files),
             ("spark.archives", self.archives),

@@ -1,14 +1,28 @@
 //! `vonk report` and `vonk history`.
 
+use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use vonk::BoxError;
+use vonk::engine::Place;
+use vonk::{BoxError, Conf};
+use vonk_ui::{History, Server};
+
+/// One in a bucket is read from a temporary copy.
+fn read_log(log: &Place) -> Result<History, BoxError> {
+    if log.is_local() {
+        return Ok(vonk_ui::read_log(log.path())?);
+    }
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join(log.path().file_name().unwrap_or("log".as_ref()));
+    log.copy_to(&copy)?;
+    Ok(vonk_ui::read_log(&copy)?)
+}
 
 #[derive(Args)]
 pub struct ReportOptions {
-    /// A log, plain or zstd, or the folder of a rolling one.
+    /// A log, plain or zstd, or the folder of a rolling one; local or on s3://.
     log: PathBuf,
     /// By default that of the output's ending, or else text.
     #[arg(long)]
@@ -28,7 +42,7 @@ enum Format {
 
 impl ReportOptions {
     pub fn run(self) -> Result<(), BoxError> {
-        let report = vonk_ui::read_log(&self.log)?.report();
+        let report = read_log(&Place::new(&self.log, &Conf::new())?)?.report();
         let of_ending =
             || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         let rendered = match self.format.or_else(of_ending) {
@@ -67,9 +81,17 @@ pub struct HistoryOptions {
 
 impl HistoryOptions {
     pub fn run(self) -> Result<(), BoxError> {
-        let server = vonk_ui::Server::history(self.dir.clone(), self.port);
-        let server =
-            server.map_err(|error| format!("cannot serve {}: {error}", self.dir.display()))?;
+        let folder = Place::new(&self.dir, &Conf::new())?;
+        folder.names()?;
+        let listed = folder.clone();
+        // The names of logs hold the time at which they began.
+        let newest_first = move || {
+            let names = listed.names().unwrap_or_default().into_iter().rev();
+            names.filter(|name| !name.as_encoded_bytes().starts_with(b".")).collect()
+        };
+        let read = move |name: &OsStr| read_log(&folder.join(name)).map_err(|e| e.to_string());
+        let server = Server::history(newest_first, read, self.port);
+        let server = server.map_err(|error| format!("cannot start the server: {error}"))?;
         println!("{}", server.url());
         loop {
             std::thread::park();

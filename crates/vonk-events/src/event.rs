@@ -18,7 +18,7 @@ pub enum Event {
     /// A context began, with these settings. Secrets among them are redacted.
     ApplicationStart { id: String, name: String, user: String, settings: Properties },
     /// An executor can take `cores` tasks at a time.
-    ExecutorAdded { executor: ExecutorId, cores: usize },
+    ExecutorAdded { executor: ExecutorId, host: String, cores: usize },
     /// An executor is gone, and what it held with it.
     ExecutorRemoved { executor: ExecutorId, reason: String },
     /// The text of a line that opened a scope. It comes before the first job that has that scope.

@@ -12,7 +12,7 @@ pub mod spark_log;
 pub use event::{Event, Listener, Properties, RddInfo, StageInfo, StorageLevel, TaskEnd, TaskInfo};
 pub use metrics::{CachedPartition, StepMetrics, TaskMetrics};
 pub use scope::{CallSite, Scope};
-pub use secrets::redacted;
+pub use secrets::{REDACTED, redacted, without_secrets};
 
 /// Numbers a job within its application.
 pub type JobId = u64;

@@ -110,8 +110,12 @@ impl Context {
         self.sc.default_parallelism()
     }
 
-    fn scratch_folder(&self, py: Python<'_>) -> PyResult<OsString> {
-        blocking(py, || self.sc.scratch_folder()).map(PathBuf::into)
+    fn shared_folder(&self, py: Python<'_>) -> PyResult<OsString> {
+        blocking(py, || self.sc.scratch()?.shared()).map(PathBuf::into)
+    }
+
+    fn set_file_setting(&self, key: &str, value: &str) {
+        self.sc.set_file_setting(key, value);
     }
 
     fn functions(&self, pickle: &[u8]) -> Functions {

@@ -17,6 +17,7 @@ mod group;
 mod key;
 mod keyed;
 mod live;
+mod node;
 mod order;
 mod pickled;
 mod rdd;
@@ -39,8 +40,9 @@ mod _native {
         group::ResultIterable,
         key::portable_hash,
         keyed::Partitioner,
+        node::NodeFolder,
         rdd::{Partitions, Rdd},
-        worker::{current_task, serve, task_property},
+        worker::{current_task, serve, task_property, witness},
     };
 
     #[pymodule_export]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use vonk::TaskContext;
+use vonk::engine::Witness;
 
 use crate::{clock, functions};
 
@@ -13,12 +14,12 @@ pub fn serve(py: Python<'_>, image: PathBuf) {
     py.detach(|| vonk::engine::serve(&image, around_task))
 }
 
-fn around_task(scratch: &Path, task: &mut dyn FnMut()) {
+fn around_task(shared: &Path, task: &mut dyn FnMut()) {
     Python::attach(|py| {
         let hook = |name| {
             if let Err(error) = py
                 .import("vonk._worker")
-                .and_then(|worker| worker.call_method1(name, (scratch.as_os_str(),)))
+                .and_then(|worker| worker.call_method1(name, (shared.as_os_str(),)))
             {
                 error.print(py);
                 std::process::exit(1);
@@ -43,4 +44,10 @@ pub fn current_task() -> Option<(u64, usize, u32, u64)> {
 #[pyfunction]
 pub fn task_property(key: &str) -> Option<String> {
     TaskContext::get()?.local_property(key).map(String::from)
+}
+
+/// Has the driver compare a key's hash with that of other workers, and else fail with `complaint`.
+#[pyfunction]
+pub fn witness(fingerprint: u64, hash: i64, complaint: String) {
+    Witness(fingerprint, hash, complaint).submit();
 }

@@ -9,6 +9,7 @@ use vonk_events::{
     StageId, StageInfo, TaskEnd, TaskInfo, TaskMetrics,
 };
 
+use crate::report::Executor;
 use crate::{Report, Status};
 
 /// A live history forgets its oldest jobs beyond any of these.
@@ -23,8 +24,7 @@ pub struct History {
     pub(crate) application: Option<(String, String, Properties)>,
     pub(crate) span: Option<(Millis, Millis)>,
     pub(crate) has_ended: bool,
-    /// The cores of each, and why it is gone.
-    pub(crate) executors: BTreeMap<ExecutorId, (usize, Option<String>)>,
+    pub(crate) executors: BTreeMap<ExecutorId, Executor>,
     pub(crate) jobs: BTreeMap<JobId, JobRecord>,
     pub(crate) stages: BTreeMap<StageId, StageRecord>,
     pub(crate) sources: HashMap<CallSite, String>,
@@ -193,11 +193,14 @@ impl Listener for History {
             Event::SourceLine { call_site, text } => {
                 drop(self.sources.insert(call_site.clone(), text.clone()))
             }
-            &Event::ExecutorAdded { executor, cores } => {
-                drop(self.executors.insert(executor, (cores, None)))
+            &Event::ExecutorAdded { executor: id, ref host, cores } => {
+                let executor = Executor { id, host: host.clone(), cores, lost_because: None };
+                self.executors.insert(id, executor);
             }
             Event::ExecutorRemoved { executor, reason } => {
-                self.executors.entry(*executor).or_default().1 = Some(reason.clone());
+                if let Some(executor) = self.executors.get_mut(executor) {
+                    executor.lost_because = Some(reason.clone());
+                }
             }
             Event::JobStart { job, stages, properties } => {
                 stages.iter().for_each(|stage| self.stage(stage).jobs += 1);

@@ -1,14 +1,14 @@
 //! Serves pages on loopback, behind a path that cannot be guessed.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::{LiveHistory, html, read_log};
+use crate::{History, LiveHistory, html};
 
 /// As in Spark, this many ports are tried in turn. After that, any free one will do.
 const PORTS_TRIED: u16 = 16;
@@ -34,40 +34,27 @@ impl Server {
         )
     }
 
-    /// Serves the logs that are in `folder` at the time of each request.
-    pub fn history(folder: PathBuf, port: u16) -> io::Result<Self> {
-        folder.read_dir()?;
-        let pages =
-            move |path: &str| {
-                let entries = folder
-                    .read_dir()
-                    .ok()?
-                    .flatten()
-                    .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-                let mut logs: Vec<_> = entries
-                    .map(|entry| (entry.metadata().and_then(|m| m.modified()).ok(), entry))
-                    .collect();
-                logs.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
-                // A request only chooses among the folder's entries, and never makes a path.
-                let link = |entry: &std::fs::DirEntry| {
-                    entry
-                        .file_name()
-                        .as_encoded_bytes()
-                        .iter()
-                        .map(|b| format!("{b:02x}"))
-                        .collect::<String>()
-                };
-                if path.is_empty() {
-                    return Some(html::index(logs.iter().map(|(_, entry)| {
-                        (link(entry), entry.file_name().to_string_lossy().into())
-                    })));
-                }
-                let (_, log) = logs.iter().find(|(_, entry)| link(entry) == path)?;
-                Some(read_log(&log.path()).map_or_else(
-                    |error| html::notice(&error.to_string()),
-                    |history| history.report().to_html(),
-                ))
-            };
+    /// Serves the logs whose names `list` gives at the time of each request, in that order.
+    pub fn history(
+        list: impl Fn() -> Vec<OsString> + Send + Sync + 'static,
+        read: impl Fn(&OsStr) -> Result<History, String> + Send + Sync + 'static,
+        port: u16,
+    ) -> io::Result<Self> {
+        // A request only chooses among the names, and never makes a path.
+        let link = |name: &OsString| -> String {
+            name.as_encoded_bytes().iter().map(|byte| format!("{byte:02x}")).collect()
+        };
+        let pages = move |path: &str| {
+            let names = list();
+            if path.is_empty() {
+                let entry = |name| (link(name), name.to_string_lossy().into());
+                return Some(html::index(names.iter().map(entry)));
+            }
+            Some(match read(names.iter().find(|name| link(name) == path)?) {
+                Ok(history) => history.report().to_html(),
+                Err(error) => html::notice(&error),
+            })
+        };
         Self::start(port, Arc::new(pages))
     }
 

@@ -4,6 +4,8 @@ use vonk_events::Properties;
 
 /// The variable through which `vonk submit` hands settings to a program, as a JSON object.
 pub const SUBMITTED: &str = "VONK_CONF";
+/// The variable in which `vonk submit` names the Python that it is installed in.
+pub const OWN_PYTHON: &str = "VONK_PYTHON";
 
 /// The settings of a [`Context`](crate::Context).
 ///
@@ -13,7 +15,7 @@ pub const SUBMITTED: &str = "VONK_CONF";
 /// let conf = vonk::Conf::new().master("local[2]").set("vonk.memory", "512m");
 /// assert_eq!(conf.get("spark.master"), Some("local[2]"));
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Conf(pub(crate) Properties);
 
 impl Conf {
@@ -59,5 +61,11 @@ impl Conf {
 impl Default for Conf {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl std::fmt::Debug for Conf {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(vonk_events::redacted(self.iter())).finish()
     }
 }

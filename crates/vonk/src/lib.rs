@@ -60,12 +60,14 @@ pub use text::{Separator, Split, Text};
 pub mod engine {
     pub use crate::closure::Cleaned;
     pub use crate::codec::{footprint, from_bytes, is_sizer, report_footprint, to_bytes};
-    pub use crate::conf::SUBMITTED;
+    pub use crate::conf::{OWN_PYTHON, SUBMITTED};
     pub use crate::context::{Host, ScopeGuard};
-    pub use crate::executor::Part;
     pub use crate::executor::process::{Launcher, serve};
+    pub use crate::executor::{Part, Published, Witness};
     pub use crate::hasher::KeyHasher;
+    pub use crate::io::Place;
     pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
     pub use crate::shuffle::{Combiner, Unmatched};
+    pub use crate::storage::Scratch;
     pub use crate::stream::{BATCH, Cursor, Stream};
 }

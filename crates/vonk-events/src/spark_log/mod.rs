@@ -6,7 +6,7 @@ mod read;
 mod write;
 
 pub use read::Parser;
-pub use write::write_event;
+pub use write::Writer;
 
 /// The version of the `Vonk` fields.
 const FORMAT_VERSION: u32 = 1;

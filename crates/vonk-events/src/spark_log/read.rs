@@ -76,6 +76,8 @@ struct Details {
     message: Option<String>,
     #[serde(rename = "Exception")]
     exception: Option<Box<Details>>,
+    #[serde(rename = "Host")]
+    host: String,
     #[serde(rename = "Total Cores")]
     cores: usize,
     #[serde(rename = "Use Disk")]
@@ -245,6 +247,7 @@ impl Parser {
             "ApplicationEnd" => Event::ApplicationEnd,
             "ExecutorAdded" => Event::ExecutorAdded {
                 executor: self.executor(line.executor),
+                host: line.executor_info.host,
                 cores: line.executor_info.cores,
             },
             "ExecutorRemoved" => Event::ExecutorRemoved {

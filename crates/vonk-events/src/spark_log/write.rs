@@ -1,31 +1,49 @@
 //! Events to lines of an event log.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::FORMAT_VERSION;
-use crate::{Event, Millis, RddInfo, StageInfo, TaskEnd, TaskInfo, TaskMetrics, redacted};
+use crate::{
+    Event, ExecutorId, Millis, RddInfo, StageInfo, TaskEnd, TaskInfo, TaskMetrics, redacted,
+};
 
-/// Writes the line or lines that stand for `event`.
-pub fn write_event(out: &mut impl Write, time: Millis, event: &Event) -> io::Result<()> {
-    // Spark only lists a log whose lines begin with the `Event` key.
-    #[derive(Serialize)]
-    struct Line {
-        #[serde(rename = "Event")]
-        event: String,
-        #[serde(flatten)]
-        fields: Value,
-    }
-    for (name, fields) in lines(time, event) {
-        serde_json::to_writer(&mut *out, &Line { event: format!("SparkListener{name}"), fields })?;
-        out.write_all(b"\n")?;
-    }
-    Ok(())
+/// Writes the events of one application, in their order.
+#[derive(Default)]
+pub struct Writer {
+    hosts: Hosts,
 }
 
-fn lines(time: Millis, event: &Event) -> Vec<(&'static str, Value)> {
+type Hosts = HashMap<ExecutorId, String>;
+
+// Spark only lists a log whose lines begin with the `Event` key.
+#[derive(Serialize)]
+struct Line {
+    #[serde(rename = "Event")]
+    event: String,
+    #[serde(flatten)]
+    fields: Value,
+}
+
+impl Writer {
+    /// Writes the line or lines that stand for `event`.
+    pub fn write(&mut self, out: &mut impl Write, time: Millis, event: &Event) -> io::Result<()> {
+        if let Event::ExecutorAdded { executor, host, .. } = event {
+            self.hosts.insert(*executor, host.clone());
+        }
+        for (name, fields) in lines(time, event, &self.hosts) {
+            let line = Line { event: format!("SparkListener{name}"), fields };
+            serde_json::to_writer(&mut *out, &line)?;
+            out.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+}
+
+fn lines(time: Millis, event: &Event, hosts: &Hosts) -> Vec<(&'static str, Value)> {
     let line = match event {
         Event::ApplicationStart { id, name, user, settings } => {
             let version = concat!("vonk-", env!("CARGO_PKG_VERSION"));
@@ -40,8 +58,8 @@ fn lines(time: Millis, event: &Event) -> Vec<(&'static str, Value)> {
                 ("ApplicationStart", start),
             ];
         }
-        Event::ExecutorAdded { executor, cores } => {
-            let info = json!({"Host": "localhost", "Total Cores": cores, "Log Urls": {}});
+        Event::ExecutorAdded { executor, host, cores } => {
+            let info = json!({"Host": host, "Total Cores": cores, "Log Urls": {}});
             let id = executor.to_string();
             ("ExecutorAdded", json!({"Timestamp": time, "Executor ID": id, "Executor Info": info}))
         }
@@ -68,9 +86,9 @@ fn lines(time: Millis, event: &Event) -> Vec<(&'static str, Value)> {
             info["Submission Time"] = json!(time);
             ("StageSubmitted", json!({"Stage Info": info, "Properties": {}}))
         }
-        Event::TaskStart(task) => ("TaskStart", task_fields(task, 0, &TaskEnd::Success)),
+        Event::TaskStart(task) => ("TaskStart", task_fields(task, hosts, 0, &TaskEnd::Success)),
         Event::TaskEnd { task, end, metrics } => {
-            let mut fields = task_fields(task, time, end);
+            let mut fields = task_fields(task, hosts, time, end);
             let kind = if task.writes_shuffle { "ShuffleMapTask" } else { "ResultTask" };
             fields["Task Type"] = json!(kind);
             fields["Task End Reason"] = end_reason(end);
@@ -130,13 +148,13 @@ fn rdd_info(rdd: &RddInfo) -> Value {
     })
 }
 
-fn task_fields(task: &TaskInfo, finished: Millis, end: &TaskEnd) -> Value {
+fn task_fields(task: &TaskInfo, hosts: &Hosts, finished: Millis, end: &TaskEnd) -> Value {
     json!({
         "Stage ID": task.stage, "Stage Attempt ID": task.stage_attempt,
         "Task Info": {
             "Task ID": task.id, "Index": task.partition, "Attempt": task.attempt,
             "Launch Time": task.launched, "Finish Time": finished, "Getting Result Time": 0,
-            "Executor ID": task.executor.to_string(), "Host": "localhost",
+            "Executor ID": task.executor.to_string(), "Host": hosts.get(&task.executor),
             "Locality": "PROCESS_LOCAL",
             "Failed": matches!(end, TaskEnd::Failed(_)), "Killed": *end == TaskEnd::Killed,
         },

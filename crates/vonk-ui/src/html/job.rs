@@ -34,14 +34,14 @@ pub(super) fn draw(report: &Report, job: &Job) -> Markup {
                     div data-level=(depth) hidden { (svg::draw(&Dag::of(stages.iter().copied(), if depth == nesting { usize::MAX - 1 } else { depth }))) }
                 }
             }
-            (timeline(&stages))
+            (timeline(report, &stages))
             (table(stages))
         }
     }
 }
 
 /// A lane for each core of each executor.
-fn timeline(stages: &[&Stage]) -> Markup {
+fn timeline(report: &Report, stages: &[&Stage]) -> Markup {
     let mut tasks: Vec<_> =
         stages.iter().flat_map(|stage| stage.tasks.iter().map(|task| (stage.id, task))).collect();
     let took = |task: &Task| task.ended.saturating_sub(task.started);
@@ -64,11 +64,15 @@ fn timeline(stages: &[&Stage]) -> Markup {
             None => lanes.push(vec![(stage, task)]),
         }
     }
+    let host_of = |id| {
+        let host = &report.executors.iter().find(|executor| executor.id == id)?.host;
+        (host != "localhost").then_some(host)
+    };
     let part = |millis: u64| format!("{:.2}%", 100.0 * millis as f64 / length);
     html! {
         .timeline {
             @for (executor, lanes) in &executors {
-                span.muted { "Executor " (executor) }
+                span.muted { "Executor " (executor) @if let Some(host) = host_of(*executor) { br; (host) } }
                 div {
                     @for lane in lanes {
                         .lane {

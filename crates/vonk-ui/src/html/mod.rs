@@ -151,7 +151,7 @@ fn resources(report: &Report) -> Markup {
             summary { "Executors and settings" }
             table {
                 @for executor in &report.executors {
-                    tr { td.left { "Executor " (executor.id) } td.left { (executor.cores) " cores " (executor.lost_because.as_deref().unwrap_or_default()) } }
+                    tr { td.left { "Executor " (executor.id) " on " (executor.host) } td.left { (executor.cores) " cores " (executor.lost_because.as_deref().unwrap_or_default()) } }
                 }
                 @for (key, value) in &report.settings { tr { td.left { (key) } td.left.code { (value) } } }
             }

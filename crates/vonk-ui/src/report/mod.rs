@@ -119,9 +119,11 @@ pub struct Task {
     pub ended: Millis,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Executor {
     pub id: ExecutorId,
+    /// The name of its node.
+    pub host: String,
     pub cores: usize,
     pub lost_because: Option<String>,
 }
@@ -144,11 +146,6 @@ impl History {
             .application
             .clone()
             .map_or_else(Default::default, |(id, name, all)| (Some(id), Some(name), all));
-        let executor = |(&id, (cores, lost)): (_, &(usize, Option<String>))| Executor {
-            id,
-            cores: *cores,
-            lost_because: lost.clone(),
-        };
         let mut report = Report {
             id,
             name,
@@ -160,7 +157,7 @@ impl History {
             scopes,
             jobs: self.jobs.iter().map(|(&id, job)| self.job(id, job)).collect(),
             stages,
-            executors: self.executors.iter().map(executor).collect(),
+            executors: self.executors.values().cloned().collect(),
             cache: self.cache(),
             settings,
         };

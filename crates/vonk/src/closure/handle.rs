@@ -33,7 +33,7 @@ pub(crate) enum Destination {
 }
 
 /// A value on its way. Code and other handles lie beside its data, never inside it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Packed {
     pub bytes: Bytes,
     pub parts: Vec<AnyHandle>,

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use vonk_events::{Event, JobId, Listener, Millis, Properties};
 
 use crate::executor::{Backend, Reporter};
+use crate::io::Place;
 use crate::scheduler::{Action, Input, Job, Outcome, Scheduler};
 use crate::{Captured, Error, Result};
 
@@ -20,7 +21,7 @@ pub(super) fn now() -> Millis {
 }
 
 /// Holds nothing once it has been stopped.
-pub(super) struct Driver(Mutex<Option<State>>);
+pub(crate) struct Driver(Mutex<Option<State>>);
 
 struct State {
     scheduler: Scheduler,
@@ -52,6 +53,14 @@ impl Driver {
 
     pub fn backend(&self) -> Option<Arc<dyn Backend>> {
         self.with(|state| state.backend.clone()).flatten()
+    }
+
+    /// An error unless every executor sees the local ones among `places` as the driver does.
+    pub fn require_shared<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> Result<()> {
+        let local = places.into_iter().filter(|place| place.is_local());
+        let paths: Vec<_> = local.map(Place::path).collect();
+        let backend = self.backend().filter(|_| !paths.is_empty());
+        backend.map_or(Ok(()), |backend| backend.require_shared(&paths))
     }
 
     pub fn add_listener(&self, listener: Box<dyn Listener>) {

@@ -48,7 +48,8 @@ impl Context {
 
         let outcome = plan.iter().try_for_each(|stage| stage.pipeline.check(backend.destination()));
         let outcome = outcome.and_then(|()| {
-            self.0.source_lines.announce(&plan, &self.0.driver);
+            self.0.source_lines.announce(&plan, &self.0.driver, &self.file_settings());
+            backend.share_files();
             let properties = Captured::new(self.local_properties().for_job());
             let job = Job {
                 plan: plan.clone(),

@@ -1,5 +1,6 @@
 //! The context: it owns the lineage, the scheduler and the executors.
 
+mod backend;
 mod driver;
 mod event_log;
 mod jobs;
@@ -26,14 +27,12 @@ pub use shared::{Accumulate, Accumulator, Broadcast};
 pub use status::{JobInfo, JobStatus, StageProgress, StatusTracker};
 
 use self::driver::Driver;
-use self::settings::Settings;
-use crate::executor::process::{Launcher, Processes, Recipe};
-use crate::executor::threads::Threads;
-use crate::executor::{Backend, Part, Reporter};
+use self::settings::{Executors, Settings};
+use crate::executor::Part;
+use crate::executor::process::Launcher;
 use crate::lineage::Lineage;
-use crate::memory::Budget;
 use crate::rdd::Checkpoints;
-use crate::storage::{Scratch, Store};
+use crate::storage::Scratch;
 use crate::{Conf, Error, Result};
 
 /// The way into vonk: it makes RDDs and runs their jobs.
@@ -48,10 +47,12 @@ pub(crate) struct Inner {
     process: u32,
     application_id: String,
     conf: Conf,
+    /// `conf`, with what has been set for buckets since.
+    file_settings: Mutex<Arc<Conf>>,
     pub settings: Settings,
     pub lineage: Mutex<Lineage>,
     pub checkpoints: Mutex<Checkpoints>,
-    driver: Arc<Driver>,
+    pub driver: Arc<Driver>,
     /// Gone once the context has stopped.
     scratch: Mutex<Option<Arc<Scratch>>>,
     status: StatusTracker,
@@ -73,6 +74,12 @@ pub struct Host {
     pub source_line: fn(&CallSite) -> Option<String>,
 }
 
+impl Host {
+    fn interrupt_of(host: Option<&Self>) -> fn() -> Result<()> {
+        host.map_or(|| Ok(()), |host| host.check_interrupt)
+    }
+}
+
 impl Context {
     /// Checks `conf` and starts executors.
     ///
@@ -82,20 +89,27 @@ impl Context {
     /// # Ok::<(), vonk::Error>(())
     /// ```
     pub fn new(conf: Conf) -> Result<Self> {
-        Self::start(conf, None)
+        Self::start(Settings::parse(&conf)?, conf, None)
     }
 
     #[doc(hidden)]
     pub fn hosted(conf: Conf, host: Host) -> Result<Self> {
-        Self::start(conf, Some(host))
+        Self::start(Settings::parse(&conf)?, conf, Some(host))
     }
 
-    fn start(conf: Conf, host: Option<Host>) -> Result<Self> {
+    /// A context whose executors run nothing, for measuring the scheduler.
+    #[doc(hidden)]
+    pub fn simulated(conf: Conf, executors: usize) -> Result<Self> {
+        let executors = Executors::Simulated(executors);
+        Self::start(Settings { executors, ..Settings::parse(&conf)? }, conf, None)
+    }
+
+    fn start(mut settings: Settings, conf: Conf, host: Option<Host>) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         refuse_inside_task()?;
-        let settings = Settings::parse(&conf)?;
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        let application_id = format!("local-{}-{}-{id}", driver::now(), std::process::id());
+        let kind = if settings.is_cluster() { "ray" } else { "local" };
+        let application_id = format!("{kind}-{}-{}-{id}", driver::now(), std::process::id());
 
         let (driver, status) = (Driver::new(settings.max_failures), StatusTracker::default());
         driver.add_listener(Box::new(status.clone()));
@@ -112,16 +126,16 @@ impl Context {
         });
 
         let scratch = Scratch::under(settings.local_dir.clone());
-        let check_interrupt =
-            host.as_ref().map_or((|| Ok(())) as fn() -> _, |host| host.check_interrupt);
+        let check_interrupt = Host::interrupt_of(host.as_ref());
         let source_lines =
             source_lines::SourceLines::new(host.as_ref().map(|host| host.source_line));
-        let launcher = host.map(|host| host.launcher);
-        driver.connect(start_backend(&settings, launcher, scratch.clone(), driver.reporter())?);
+        let backend = backend::start(&mut settings, host, scratch.clone(), driver.reporter());
+        driver.connect(backend.inspect_err(|_| driver.stop())?);
         Ok(Self(Arc::new(Inner {
             id,
             process: std::process::id(),
             application_id,
+            file_settings: Mutex::new(Arc::new(conf.clone())),
             conf,
             settings,
             lineage: Mutex::default(),
@@ -190,28 +204,19 @@ impl Context {
 
     /// The private folder that goes when the context stops.
     #[doc(hidden)]
-    pub fn scratch_folder(&self) -> Result<std::path::PathBuf> {
-        self.0.scratch.lock().as_ref().ok_or(Error::Stopped)?.path()
+    pub fn scratch(&self) -> Result<Arc<Scratch>> {
+        self.0.scratch.lock().clone().ok_or(Error::Stopped)
     }
-}
 
-fn start_backend(
-    settings: &Settings,
-    host: Option<Launcher>,
-    scratch: Arc<Scratch>,
-    reporter: Reporter,
-) -> Result<Arc<dyn Backend>> {
-    let Settings { cores, memory, .. } = *settings;
-    let (launcher, executors) = match (host, settings.processes) {
-        (Some(launcher), _) => (launcher, cores),
-        (None, Some(executors)) => (Launcher::of_this_program()?, executors),
-        (None, None) => {
-            let store = Store::new(Budget::new(memory, cores), scratch);
-            return Ok(Arc::new(Threads::start(store, cores, reporter)?));
-        }
-    };
-    let recipe = Recipe { launcher, cores: cores / executors, memory: memory / executors, scratch };
-    Ok(Arc::new(Processes::start(recipe, executors, reporter)?))
+    /// Changes a `spark.hadoop` setting, for the files that are named from now on.
+    #[doc(hidden)]
+    pub fn set_file_setting(&self, key: &str, value: &str) {
+        Arc::make_mut(&mut self.0.file_settings.lock()).0.insert(key.into(), value.into());
+    }
+
+    pub(crate) fn file_settings(&self) -> Arc<Conf> {
+        self.0.file_settings.lock().clone()
+    }
 }
 
 fn refuse_inside_task() -> Result<()> {

@@ -2,24 +2,38 @@
 
 use std::path::PathBuf;
 
-use crate::conf::SUBMITTED;
-use crate::io::Decoding;
+use crate::conf::{OWN_PYTHON, SUBMITTED};
+use crate::executor::ray::Demands;
+use crate::io::{Decoding, Place};
 use crate::{Conf, Error, Result};
 
-const OWN_KEYS: [&str; 3] = ["vonk.memory", "vonk.text.encoding", "vonk.text.errors"];
-const MASTERS: &str = "local, local[N], local[*], local[N,F] or local-cluster[E,C,M]";
+const OWN_KEYS: [&str; 5] = [
+    "vonk.memory",
+    "vonk.ray.patience",
+    "vonk.ray.python",
+    "vonk.text.encoding",
+    "vonk.text.errors",
+];
+const MASTERS: &str = "local, local[N], local[*], local[N,F], local-cluster[E,C,M] or ray";
 const LEAST_MEMORY: u64 = 64 << 10;
 
+/// What tasks run on.
+pub(crate) enum Executors {
+    Threads,
+    Processes(usize),
+    Ray(Demands),
+    Simulated(usize),
+}
+
 pub(crate) struct Settings {
-    /// With `None`, tasks run on the driver's threads.
-    pub processes: Option<usize>,
-    /// In all executors together.
+    pub executors: Executors,
+    /// In all executors together. A cluster's are known once it has been reached.
     pub cores: usize,
     pub memory: usize,
     pub max_failures: u32,
     pub default_parallelism: Option<usize>,
     pub local_dir: PathBuf,
-    pub event_log_dir: Option<PathBuf>,
+    pub event_log_dir: Option<Place>,
     /// With `None`, there is no live page.
     #[cfg_attr(not(feature = "ui"), allow(dead_code))]
     pub ui_port: Option<u16>,
@@ -41,40 +55,58 @@ impl Settings {
                 ));
             }
         }
-        let master =
-            read(conf, "spark.master", MASTERS, Master::parse)?.unwrap_or_else(Master::all_cores);
+        let master = read(conf, "spark.master", MASTERS, Master::parse)?;
+        let master = master.unwrap_or_else(Master::all_cores);
         let memory = read(conf, "vonk.memory", "a size of at least 64k, such as 512m or 4g", size)?;
-        let max_failures = read(conf, "spark.task.maxFailures", "a number from 1", count)?;
-        let default_failures = if master.processes.is_some() { 4 } else { 1 };
-        let folder =
-            |key| read(conf, key, "a local folder", |value| crate::io::local_path(value).ok());
+        let number = |key| read(conf, key, "a number from 1", count);
         let flag =
             |key| read(conf, key, "true or false", |value| value.to_lowercase().parse().ok());
 
-        let event_log_dir =
-            folder("spark.eventLog.dir")?.unwrap_or_else(|| "/tmp/spark-events".into());
+        let event_log_dir = || {
+            let folder = conf.get("spark.eventLog.dir").unwrap_or("/tmp/spark-events").trim();
+            Place::new(folder, conf).map_err(|error| bad("spark.eventLog.dir", error.to_string()))
+        };
         let ui_port =
             read(conf, "spark.ui.port", "a port", |port| port.parse().ok())?.unwrap_or(4040);
         let first_of_list = |value: &str| crate::io::local_path(value.split(',').next()?).ok();
         let recursive = "spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive";
+        let local_dir = read(conf, "spark.local.dir", "a local folder", first_of_list)?;
+        let executors = match master.processes {
+            _ if master.is_ray => Executors::Ray(Demands {
+                python: conf.get("vonk.ray.python").map_or_else(own_python, PathBuf::from),
+                instances: number("spark.executor.instances")?,
+                cores: number("spark.executor.cores")?,
+                memory,
+                local_dir: local_dir.clone(),
+                patience: number("vonk.ray.patience")?.unwrap_or(10),
+            }),
+            Some(processes) => Executors::Processes(processes),
+            None => Executors::Threads,
+        };
+        let max_failures = master.max_failures.or(number("spark.task.maxFailures")?);
+        let default_failures = if matches!(executors, Executors::Threads) { 1 } else { 4 };
         Ok(Self {
-            processes: master.processes,
+            executors,
             cores: master.cores,
             memory: memory.or(master.memory).unwrap_or_else(|| crate::memory::available() / 2)
                 as usize,
-            max_failures: master.max_failures.or(max_failures).unwrap_or(default_failures) as u32,
-            default_parallelism: read(conf, "spark.default.parallelism", "a number from 1", count)?,
-            local_dir: read(conf, "spark.local.dir", "a local folder", first_of_list)?
-                .unwrap_or_else(std::env::temp_dir),
+            max_failures: max_failures.unwrap_or(default_failures) as u32,
+            default_parallelism: number("spark.default.parallelism")?,
+            local_dir: local_dir.unwrap_or_else(std::env::temp_dir),
             event_log_dir: flag("spark.eventLog.enabled")?
                 .unwrap_or(false)
-                .then_some(event_log_dir),
+                .then(event_log_dir)
+                .transpose()?,
             ui_port: flag("spark.ui.enabled")?.unwrap_or(true).then_some(ui_port),
             shows_progress: flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
             decoding: Decoding::default()
                 .with(conf.get("vonk.text.encoding"), conf.get("vonk.text.errors"))?,
             reads_sub_folders: flag(recursive)?.unwrap_or(false),
         })
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        matches!(self.executors, Executors::Ray(_))
     }
 }
 
@@ -88,6 +120,10 @@ fn read<T>(
         parse(value.trim()).ok_or_else(|| bad(key, format!("{value:?} is not {expected}")))
     };
     conf.get(key).map(parse).transpose()
+}
+
+fn own_python() -> PathBuf {
+    std::env::var_os(OWN_PYTHON).unwrap_or("python3".into()).into()
 }
 
 fn bad(key: &str, problem: impl Into<String>) -> Error {
@@ -109,6 +145,7 @@ fn size(text: &str) -> Option<u64> {
 }
 
 struct Master {
+    is_ray: bool,
     processes: Option<usize>,
     cores: usize,
     memory: Option<u64>,
@@ -117,7 +154,7 @@ struct Master {
 
 impl Master {
     fn threads(cores: usize) -> Self {
-        Self { processes: None, cores, memory: None, max_failures: None }
+        Self { is_ray: false, processes: None, cores, memory: None, max_failures: None }
     }
 
     fn all_cores() -> Self {
@@ -125,8 +162,8 @@ impl Master {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        if text == "local" {
-            return Some(Self::threads(1));
+        if let "local" | "ray" = text {
+            return Some(Self { is_ray: text == "ray", ..Self::threads(1) });
         }
         let (kind, arguments) = text.strip_suffix(']')?.split_once('[')?;
         let local = |cores: &str| match cores.trim() {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use vonk_events::{CallSite, Event};
+use vonk_events::{CallSite, Event, without_secrets};
 
 use super::driver::Driver;
+use crate::Conf;
 use crate::lineage::Plan;
 
 /// Of a generated line, the beginning is enough.
@@ -22,7 +23,7 @@ impl SourceLines {
         Self { read: of_host.unwrap_or(rust_line), announced: Mutex::default() }
     }
 
-    pub fn announce(&self, plan: &Plan, driver: &Driver) {
+    pub fn announce(&self, plan: &Plan, driver: &Driver, conf: &Conf) {
         let scopes = plan.iter().flat_map(|stage| &stage.info).flat_map(|rdd| rdd.scope.ancestry());
         let mut announced = self.announced.lock();
         let is_new =
@@ -31,6 +32,7 @@ impl SourceLines {
         drop(announced);
         for call_site in new {
             if let Some(text) = (self.read)(call_site) {
+                let text = without_secrets(&text, conf.iter());
                 let text = text.trim_end().chars().take(LONGEST).collect();
                 driver.announce(&Event::SourceLine { call_site: call_site.clone(), text });
             }

@@ -40,8 +40,12 @@ pub(crate) struct TaskSpec {
 /// For each shuffle that a stage reads, where each map output is.
 pub(crate) type ShuffleInputs = HashMap<RddId, Vec<Location>>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Names a machine's scratch folder. A node that comes back after it was lost has a new one.
+pub(crate) type NodeId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Location {
+    pub node: NodeId,
     pub executor: ExecutorId,
     pub task: TaskId,
 }
@@ -49,6 +53,7 @@ pub(crate) struct Location {
 pub(crate) enum Report {
     Added {
         executor: ExecutorId,
+        host: String,
         cores: usize,
     },
     TaskEnded(TaskReport),
@@ -74,6 +79,7 @@ pub(crate) struct TaskReport {
 pub(crate) enum Output {
     /// The executor keeps the map output. Equal digests mean equal contents.
     Map {
+        node: NodeId,
         digest: u64,
     },
     Result(Parcel),

@@ -1,16 +1,21 @@
-//! Executors run tasks. The same [`Executor`] serves on the driver's threads and in child processes;
-//! a [`Backend`] only carries orders there and reports back.
+//! Executors run tasks. The same [`Executor`] serves on the driver's threads, in child processes
+//! and on Ray; a [`Backend`] only carries orders there and reports back.
 
 mod messages;
 mod meter;
+mod outputs;
 mod panics;
 mod parcel;
 mod part;
 pub(crate) mod process;
+pub(crate) mod ray;
+pub(crate) mod simulated;
 mod task;
 pub(crate) mod threads;
+mod witness;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -19,17 +24,23 @@ use parking_lot::Mutex;
 use vonk_events::TaskId;
 
 pub(crate) use messages::{
-    Location, Order, Output, Report, ShuffleInputs, TaskReport, TaskSpec, Update,
+    Location, NodeId, Order, Output, Report, ShuffleInputs, TaskReport, TaskSpec, Update,
 };
+pub use outputs::Published;
+pub(crate) use outputs::Reading;
 pub(crate) use panics::{abort_task, catch};
 pub(crate) use parcel::Parcel;
-pub(crate) use part::MapOutput;
 pub use part::Part;
 pub use task::TaskContext;
 pub(crate) use task::with_update;
+pub use witness::Witness;
 
+use self::outputs::Peers;
 use crate::closure::Destination;
 use crate::storage::Store;
+
+/// What events call the driver's machine.
+const LOCALHOST: &str = "localhost";
 
 /// The stack of a thread that runs tasks. A deep pipeline gets more.
 const TASK_STACK: usize = 16 << 20;
@@ -42,7 +53,17 @@ pub(crate) trait Backend: Send + Sync {
     fn destination(&self) -> Destination;
 
     /// The bytes that caches and shuffle outputs hold, if they are in this process.
-    fn memory_used(&self) -> Option<usize>;
+    fn memory_used(&self) -> Option<usize> {
+        None
+    }
+
+    /// Has later tasks find the driver's shared folder as it is now.
+    fn share_files(&self) {}
+
+    /// An error unless every executor sees these local paths as the driver does.
+    fn require_shared(&self, _: &[&Path]) -> crate::Result<()> {
+        Ok(())
+    }
 
     /// Ends all executors and frees what they hold.
     fn stop(&self);
@@ -53,8 +74,8 @@ pub(crate) type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
 pub(crate) struct Executor {
     store: Store,
-    /// If other processes read its map outputs: the folder that all executors' folders are in.
-    published_under: Option<std::path::PathBuf>,
+    /// `None` if it is the only executor, and inside the driver.
+    peers: Option<Peers>,
     /// Each task that is queued or running, with its flag for cancellation.
     tasks: Mutex<HashMap<TaskId, Arc<AtomicBool>>>,
     /// `None` tells one worker to end.
@@ -62,10 +83,10 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    fn new(store: Store, published_under: Option<std::path::PathBuf>) -> Arc<Self> {
+    fn new(store: Store, peers: Option<Peers>) -> Arc<Self> {
         panics::keep_task_panics_quiet();
         let queue = crossbeam_channel::unbounded();
-        Arc::new(Self { store, published_under, tasks: Mutex::default(), queue })
+        Arc::new(Self { store, peers, tasks: Mutex::default(), queue })
     }
 
     fn obey(&self, order: Order) {

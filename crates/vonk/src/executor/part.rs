@@ -4,17 +4,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use serde::de::DeserializeOwned;
 use vonk_events::{RddId, TaskMetrics};
 
 use super::meter::{Pace, Slot};
 use super::task::{CURRENT, Task};
-use super::{Location, TaskContext, process};
+use super::{Executor, Location, TaskContext};
 use crate::closure::Encoded;
-use crate::error::LostBlock;
 use crate::lineage::{Compute, Step};
 use crate::shuffle::Workspace;
-use crate::storage::{Medium, Run, RunWriter, Store, cache};
+use crate::storage::{Medium, RunWriter, Store, cache};
 use crate::stream::Stream;
 use crate::{Captured, Data, Error, Result};
 
@@ -207,60 +205,18 @@ impl Part {
 
     /// A writer for this task's map output.
     pub(crate) fn shuffle_writer(&self, segments: usize) -> RunWriter {
-        let is_published = self.task.executor.published_under.is_some();
+        let is_published = self.task.executor.peers.is_some();
         let medium = if is_published { Medium::Disk } else { Medium::Pool };
         RunWriter::new(self.store(), medium, segments, self.store().budget.task_share / 4)
     }
 
-    /// The outputs of this node's shuffle number `shuffle`, in map order.
-    pub(crate) fn map_outputs(&self, shuffle: usize) -> Result<Vec<MapOutput>> {
+    /// This node's shuffle number `shuffle`, and where each of its outputs is.
+    pub(super) fn shuffle_input(&self, shuffle: usize) -> (RddId, &[Location]) {
         let rdd = self.step().shuffles[shuffle];
-        let locations = self.task.spec.inputs[&rdd].iter().enumerate();
-        let outputs = locations.map(|(partition, &location)| {
-            let origin = LostBlock { rdd, partition, writer: Some(location.task) };
-            let run = self.find_output(rdd, location).map_err(origin.blame())?;
-            Ok(MapOutput { run, origin, reader: self.clone() })
-        });
-        outputs.collect()
+        (rdd, &self.task.spec.inputs[&rdd])
     }
 
-    fn find_output(&self, shuffle: RddId, location: Location) -> Result<Arc<Run>> {
-        if let Some(run) = self.store().output(shuffle, location.task) {
-            return Ok(run);
-        }
-        let root = self.task.executor.published_under.as_ref();
-        let root = root.ok_or_else(|| Error::invalid("it has been discarded"))?;
-        let run = Arc::new(Run::open(process::output_path(root, location))?);
-        self.store().put_output(shuffle, location.task, run.clone());
-        Ok(run)
-    }
-
-    /// This partition's segment of every output of shuffle number `shuffle`, in map order.
-    pub(crate) fn fetch<T: DeserializeOwned + 'static>(&self, shuffle: usize) -> Result<Stream<T>> {
-        let (outputs, segment) = (self.map_outputs(shuffle)?.into_iter(), self.index);
-        Ok(Stream::decode(Box::new(outputs.flat_map(move |output| output.blocks(segment)))))
-    }
-}
-
-/// One map task's output, open for reading.
-#[derive(Clone)]
-pub(crate) struct MapOutput {
-    run: Arc<Run>,
-    origin: LostBlock,
-    reader: Part,
-}
-
-impl MapOutput {
-    fn blocks(self, segment: usize) -> impl Iterator<Item = Result<bytes::Bytes>> {
-        self.run.blocks(segment).map(move |block| {
-            self.reader.check_cancelled()?;
-            let block = block.map_err(self.origin.blame())?;
-            self.reader.record(|metrics| metrics.shuffle_read_bytes += block.len() as u64);
-            Ok(block)
-        })
-    }
-
-    pub fn rows<T: DeserializeOwned + 'static>(&self, segment: usize) -> Stream<T> {
-        Stream::decode(Box::new(self.clone().blocks(segment)))
+    pub(super) fn executor(&self) -> &Arc<Executor> {
+        &self.task.executor
     }
 }

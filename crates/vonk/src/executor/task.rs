@@ -78,7 +78,7 @@ impl Task {
         let made = self.spec.pipeline.compute(self.spec.pipeline.steps.len() - 1).call(&sink)?;
         self.on_success.take().into_iter().try_for_each(|hook| hook())?;
         sink.check_cancelled()?;
-        if self.executor.published_under.is_some() {
+        if self.executor.peers.is_some() {
             self.updates.borrow_mut().iter_mut().try_for_each(|(_, update)| update.seal())?;
         }
         let output = self.deliver(made)?;
@@ -93,22 +93,23 @@ impl Task {
 
     /// Keeps a map output, or readies a result for the driver.
     fn deliver(&self, made: Box<dyn Any>) -> Result<Output> {
-        let (Executor { store, published_under, .. }, info) = (&*self.executor, self.spec.info);
+        let (Executor { store, peers, .. }, info) = (&*self.executor, self.spec.info);
         match made.downcast::<Arc<Run>>() {
             Ok(run) => {
-                if let Some(root) = published_under {
-                    let location = Location { executor: info.executor, task: info.id };
-                    run.publish(super::process::output_path(root, location), &store.scratch)?;
+                let node = peers.as_ref().map_or(0, |peers| peers.node);
+                if let Some(peers) = peers {
+                    let location = Location { node, executor: info.executor, task: info.id };
+                    run.publish(peers.published.path(location), &store.scratch)?;
                 }
                 self.metrics.borrow_mut().shuffle_write_bytes = run.bytes();
                 let digest = run.digest();
                 store.put_output(self.spec.pipeline.sink().rdd, info.id, *run);
-                Ok(Output::Map { digest })
+                Ok(Output::Map { node, digest })
             }
             Err(other) => {
                 let mut result =
                     *other.downcast::<Parcel>().expect("a sink gives a run or a parcel");
-                if published_under.is_some() {
+                if peers.is_some() {
                     result.seal()?;
                 }
                 Ok(Output::Result(result))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crossbeam_channel::Receiver;
 use vonk_events::ExecutorId;
 
-use super::{Backend, Executor, Order, Report, Reporter, spawn_worker};
+use super::{Backend, Executor, LOCALHOST, Order, Report, Reporter, spawn_worker};
 use crate::Result;
 use crate::closure::Destination;
 use crate::storage::Store;
@@ -36,7 +36,7 @@ impl Threads {
             });
             started.inspect_err(|_| threads.stop())?;
         }
-        report(Report::Added { executor: 0, cores });
+        report(Report::Added { executor: 0, host: LOCALHOST.into(), cores });
         Ok(threads)
     }
 }

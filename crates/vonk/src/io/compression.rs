@@ -1,11 +1,11 @@
 //! Compressed files, which are known by their endings.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::output::{Finish, Stored};
 use crate::{Error, Result};
 
 /// How output files are compressed.
@@ -47,7 +47,7 @@ impl Compression {
         }
     }
 
-    pub(super) fn reader(self, file: File) -> io::Result<Box<dyn Read>> {
+    pub(super) fn reader(self, file: Box<dyn Read>) -> io::Result<Box<dyn Read>> {
         let file = BufReader::with_capacity(64 << 10, file);
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
@@ -57,7 +57,7 @@ impl Compression {
         })
     }
 
-    pub(super) fn writer(self, file: File) -> io::Result<Box<dyn Finish>> {
+    pub(super) fn writer(self, file: Box<dyn Finish>) -> io::Result<Box<dyn Finish>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::write::GzEncoder::new(file, Default::default())),
             Self::Bzip2 => Box::new(bzip2::write::BzEncoder::new(file, Default::default())),
@@ -71,30 +71,19 @@ impl Compression {
     }
 }
 
-/// A writer whose end can fail, which a drop would hide.
-pub(crate) trait Finish: Write {
-    fn finish(self: Box<Self>) -> io::Result<File>;
-}
-
-impl Finish for File {
-    fn finish(self: Box<Self>) -> io::Result<File> {
-        Ok(*self)
-    }
-}
-
 macro_rules! finish {
     ($($encoder:ty),*) => {$(
         impl Finish for $encoder {
-            fn finish(self: Box<Self>) -> io::Result<File> {
-                <$encoder>::finish(*self)
+            fn finish(self: Box<Self>) -> io::Result<Stored> {
+                <$encoder>::finish(*self)?.finish()
             }
         }
     )*};
 }
 
 finish!(
-    flate2::write::GzEncoder<File>,
-    flate2::write::ZlibEncoder<File>,
-    bzip2::write::BzEncoder<File>,
-    zstd::Encoder<'static, File>
+    flate2::write::GzEncoder<Box<dyn Finish>>,
+    flate2::write::ZlibEncoder<Box<dyn Finish>>,
+    bzip2::write::BzEncoder<Box<dyn Finish>>,
+    zstd::Encoder<'static, Box<dyn Finish>>
 );

@@ -1,20 +1,18 @@
 //! From what the user names to the files that it means.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Compression, Decoding};
-use crate::error::{IoContext, shown};
-use crate::{Error, Result};
+use super::place::Kind;
+use super::{Decoding, InputFile, Place};
+use crate::error::shown;
+use crate::{Conf, Error, Result};
 
 /// What to read, and how. A plain path converts to one.
 ///
-/// The path may be a file, a folder, a glob, a `file:` URI, or a list of those with commas between.
-/// In folders and globs, names that begin with `_` or `.` are skipped, and the rest are sorted.
+/// The path may be a file, a folder, a glob, a `file:` or `s3://` URL, or a list of those with
+/// commas between. In folders and globs, names that begin with `_` or `.` are skipped, and the
+/// rest are sorted.
 ///
 /// ```
 /// let input = vonk::Input::new("logs/2026-*").encoding("gbk").min_partitions(8);
@@ -52,28 +50,29 @@ impl Input {
     }
 
     pub(crate) fn name(&self) -> String {
-        self.path.to_string_lossy().into()
+        vonk_events::without_secrets(&self.path.to_string_lossy(), [])
     }
 
     pub(crate) fn decoding(&self, default: Decoding) -> Result<Decoding> {
         default.with(self.encoding.as_deref(), self.errors.as_deref())
     }
 
-    pub(crate) fn list(&self, sub_folders: SubFolders) -> Result<Vec<InputFile>> {
+    pub(crate) fn list(&self, sub_folders: SubFolders, conf: &Conf) -> Result<Vec<InputFile>> {
         // A path that exists is never a list or a glob, whatever characters it has.
-        let is_literal = |path: &Path| path.symlink_metadata().is_ok();
-        let items = match self.path.to_str() {
-            Some(list) if !local_path(list).is_ok_and(|path| is_literal(&path)) => {
-                split_list(list).map(local_path).collect::<Result<_>>()?
+        let items = match self.path.to_str().filter(|text| text.contains(',')) {
+            Some(list) if !Place::new(list, conf).is_ok_and(|whole| exists(&whole)) => {
+                split_list(list).map(|item| Place::new(item, conf)).collect::<Result<_>>()?
             }
-            _ => vec![local_path(&self.path)?],
+            _ => vec![Place::new(&self.path, conf)?],
         };
         let mut files = Vec::new();
         for item in items {
-            let paths =
-                if is_literal(&item) || !is_glob(&item) { vec![item] } else { expand(&item)? };
-            for path in paths {
-                add_files(path, 0, sub_folders, &mut files)?;
+            let found = match is_glob(item.path()) && !exists(&item) {
+                true => expand(&item)?,
+                false => vec![(item.clone(), item.kind()?)],
+            };
+            for (place, kind) in found {
+                add_files(place, kind, 0, sub_folders, &mut files)?;
             }
         }
         Ok(files)
@@ -94,57 +93,6 @@ pub(crate) enum SubFolders {
     Read,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct InputFile {
-    /// Absolute. Unlike a `PathBuf`, this can be encoded even if it is not UTF-8.
-    path: OsString,
-    pub length: u64,
-}
-
-impl InputFile {
-    pub fn path(&self) -> &Path {
-        self.path.as_ref()
-    }
-
-    pub fn uri(&self) -> String {
-        format!("file:{}", self.path.display())
-    }
-
-    pub fn open_raw(&self) -> Result<File> {
-        File::open(self.path()).doing("open", self.path())
-    }
-
-    /// Its contents, decompressed if its name says so.
-    pub fn open(&self) -> Result<Box<dyn Read>> {
-        match Compression::of(self.path())? {
-            Some(compression) => compression.reader(self.open_raw()?).doing("open", self.path()),
-            None => Ok(Box::new(self.open_raw()?)),
-        }
-    }
-}
-
-/// The absolute path that a path or a `file:` URI names. As in Spark, nothing is unescaped.
-pub(crate) fn local_path(path: impl AsRef<Path>) -> Result<PathBuf> {
-    let path = path.as_ref();
-    let text = path.to_str().unwrap_or_default();
-    let is_scheme = |text: &str| !text.is_empty() && text.chars().all(char::is_alphanumeric);
-    let local = match text.split_once(':') {
-        Some(("file", rest)) => match rest.strip_prefix("//localhost/").map(|_| &rest[11..]) {
-            Some(rest) => Path::new(rest),
-            None if rest.starts_with("//") && !rest.starts_with("///") => {
-                return Err(Error::Invalid(format!("{text} names a host; write file:///PATH")));
-            }
-            None => Path::new(rest),
-        },
-        Some((scheme, rest)) if is_scheme(scheme) && rest.starts_with("//") => {
-            return Err(Error::Invalid(format!("{scheme}:// is not supported, only local files")));
-        }
-        _ if path.as_os_str().is_empty() => return Err(Error::invalid("a path is empty")),
-        _ => path,
-    };
-    Ok(std::path::absolute(local).doing("find", local)?.components().collect())
-}
-
 /// Splits at the commas that are not inside the braces of a glob.
 fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
@@ -158,66 +106,64 @@ fn is_glob(path: &Path) -> bool {
     path.to_string_lossy().contains(['*', '?', '[', '{', '\\'])
 }
 
-/// The paths that match, one component at a time, so that only the folders named are read.
-fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
-    let existing = pattern.ancestors().find(|path| path.exists()).unwrap_or(Path::new("/"));
-    let mut paths = vec![existing.to_path_buf()];
-    for component in pattern.components().skip(existing.components().count()) {
-        if !is_glob(component.as_ref()) {
-            paths.iter_mut().for_each(|path| path.push(component));
-            paths.retain(|path| path.exists());
-            continue;
-        }
-        let glob = globset::Glob::new(&component.as_os_str().to_string_lossy());
+fn exists(place: &Place) -> bool {
+    !matches!(place.kind(), Ok(Kind::Missing) | Err(_))
+}
+
+fn is_visible(name: &OsStr) -> bool {
+    !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..])
+}
+
+/// The places that match, one component at a time, so that only the folders named are read.
+fn expand(pattern: &Place) -> Result<Vec<(Place, Kind)>> {
+    let base = pattern.ancestors().skip(1).find(|above| !is_glob(above.path()) || exists(above));
+    let base = base.unwrap_or_else(|| pattern.clone());
+    let components = pattern.path().components().skip(base.path().components().count());
+    let mut found = vec![(base.clone(), base.kind()?)];
+    for component in components.map(|component| component.as_os_str()) {
+        let glob = globset::Glob::new(&component.to_string_lossy());
         let glob = glob.map_err(|error| Error::Invalid(error.to_string()))?.compile_matcher();
-        let mut matches = Vec::new();
-        for folder in paths.iter().filter(|path| path.is_dir()) {
-            let names = visible_names(folder)?.into_iter().filter(|name| glob.is_match(name));
-            matches.extend(names.map(|name| folder.join(name)));
+        let folders = std::mem::take(&mut found).into_iter();
+        for (folder, _) in folders.filter(|(_, kind)| matches!(kind, Kind::Folder)) {
+            if is_glob(component.as_ref()) {
+                found.extend(folder.children(|name| is_visible(name) && glob.is_match(name))?);
+                continue;
+            }
+            let child = folder.join(component);
+            match child.kind()? {
+                Kind::Missing => {}
+                kind => found.push((child, kind)),
+            }
         }
-        paths = matches;
     }
-    if paths.is_empty() { Err(Error::NoMatch(pattern.to_string_lossy().into())) } else { Ok(paths) }
+    let no_match = || Error::NoMatch(pattern.path().to_string_lossy().into());
+    if found.is_empty() { Err(no_match()) } else { Ok(found) }
 }
 
-fn visible_names(folder: &Path) -> Result<Vec<OsString>> {
-    let entries = fs::read_dir(folder).doing("list", folder)?;
-    let names: Result<Vec<_>, _> =
-        entries.map(|entry| entry.map(|entry| entry.file_name())).collect();
-    let mut names = names.doing("list", folder)?;
-    names.retain(|name| !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]));
-    names.sort();
-    Ok(names)
-}
-
-/// `depth` is how far `path` lies below what the user named.
+/// `depth` is how far `place` lies below what the user named.
 fn add_files(
-    path: PathBuf,
+    place: Place,
+    kind: Kind,
     depth: u32,
     sub_folders: SubFolders,
     files: &mut Vec<InputFile>,
 ) -> Result<()> {
-    let metadata = fs::metadata(&path).map_err(|error| match error.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => Error::InputMissing(shown(&path)),
-        _ => Error::io("read", &path, error),
-    })?;
-    match (depth, sub_folders) {
-        _ if metadata.is_file() => {
-            files.push(InputFile { path: path.into(), length: metadata.len() })
+    match (kind, depth, sub_folders) {
+        (Kind::File { length, version }, ..) => files.push(InputFile { place, length, version }),
+        (Kind::Missing, ..) => return Err(Error::InputMissing(shown(place.path()))),
+        (Kind::Special, ..) => {
+            return Err(Error::io("read", place.path(), "it is not a regular file"));
         }
-        _ if !metadata.is_dir() => {
-            return Err(Error::io("read", &path, "it is not a regular file"));
-        }
-        (0, _) | (_, SubFolders::Read) => {
-            for name in visible_names(&path)? {
-                add_files(path.join(name), depth + 1, sub_folders, files)?;
+        (Kind::Folder, 0, _) | (Kind::Folder, _, SubFolders::Read) => {
+            for (child, kind) in place.children(is_visible)? {
+                add_files(child, kind, depth + 1, sub_folders, files)?;
             }
         }
-        (_, SubFolders::Skip) => {}
-        (_, SubFolders::Refuse) => {
+        (Kind::Folder, _, SubFolders::Skip) => {}
+        (Kind::Folder, _, SubFolders::Refuse) => {
             let problem =
                 "it is a folder inside the input folder; to read such folders, end the path in /*";
-            return Err(Error::io("read", &path, problem));
+            return Err(Error::io("read", place.path(), problem));
         }
     }
     Ok(())

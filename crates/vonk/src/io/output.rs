@@ -1,24 +1,18 @@
-//! Output folders, which appear whole or not at all.
+//! Output folders, which hold each partition exactly once, and `_SUCCESS` only when they are whole.
 //!
-//! Each attempt at a partition writes a file of its own in a hidden staging folder. The driver
-//! gathers the attempts that won, and gives the folder its name in one atomic step.
+//! Attempts at partitions write where readers do not look, and the driver commits those that won.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::compression::Finish;
-use super::{Compression, local_path};
+use super::{Compression, Place, s3, staging};
 use crate::error::{IoContext, shown};
-use crate::storage::OwnedDir;
-use crate::{Error, Result};
+use crate::{Conf, Error, Result, TaskContext};
 
-const STAGING_PREFIX: &str = ".vonk-staging-";
+pub(super) const SUCCESS: &str = "_SUCCESS";
 
 /// Where to save, and how. A plain path converts to one.
 ///
@@ -29,11 +23,11 @@ const STAGING_PREFIX: &str = ".vonk-staging-";
 pub struct Output {
     path: PathBuf,
     overwrites: bool,
-    pub(crate) compression: Option<Compression>,
+    compression: Option<Compression>,
 }
 
 impl Output {
-    /// Saves uncompressed files in the folder `path`, which must not exist.
+    /// Saves uncompressed files in the folder or under the `s3://` URL `path`, which must not exist.
     pub fn new(path: impl AsRef<Path>) -> Self {
         Self { path: path.as_ref().into(), overwrites: false, compression: None }
     }
@@ -57,11 +51,121 @@ impl<P: AsRef<Path>> From<P> for Output {
     }
 }
 
+/// A save that has begun. Dropping it removes all that is not committed.
+pub(crate) struct Save {
+    staging: Staging,
+    target: Place,
+    pub destination: Destination,
+}
+
+enum Staging {
+    Local(staging::Staging),
+    S3(s3::Staging),
+}
+
+/// What a task needs in order to write its part.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Destination {
+    /// The staging folder, or in a bucket the target itself.
+    pub folder: Place,
+    /// In a bucket, the name of the save.
+    staging: String,
+    compression: Option<Compression>,
+}
+
+impl Save {
+    pub fn begin(Output { path, overwrites, compression }: Output, conf: &Conf) -> Result<Self> {
+        let target = Place::new(path, conf)?;
+        let (folder, name, staging) = match target.object() {
+            Some(object) => {
+                let begun = object.and_then(|object| s3::Staging::begin(object, overwrites));
+                let begun = begun.map_err(|error| failure("write to", &target, error))?;
+                (target.clone(), begun.name.clone(), Staging::S3(begun))
+            }
+            None => {
+                let begun = staging::Staging::begin(target.path().into(), overwrites)?;
+                (Place::new(begun.folder.path(), conf)?, String::new(), Staging::Local(begun))
+            }
+        };
+        Ok(Self {
+            staging,
+            target,
+            destination: Destination { folder, staging: name, compression },
+        })
+    }
+
+    /// Publishes one file for each partition.
+    pub fn commit(self, parts: &[Written]) -> Result<()> {
+        let name = |partition| self.destination.name(partition, parts.len());
+        let parts: Vec<_> = (0..).map(name).zip(parts).collect();
+        let committed = match self.staging {
+            Staging::Local(staging) => staging.commit(&parts),
+            Staging::S3(staging) => staging.commit(&parts),
+        };
+        committed.map_err(|error| failure("commit", &self.target, error))
+    }
+}
+
+fn failure(action: &str, target: &Place, error: io::Error) -> Error {
+    match error.kind() {
+        ErrorKind::AlreadyExists => Error::OutputExists(shown(target.path())),
+        _ => Error::io(action, target.path(), error),
+    }
+}
+
+impl Destination {
+    /// All names have one width, so that their order is that of the partitions.
+    fn name(&self, partition: usize, partitions: usize) -> String {
+        let width = partitions.saturating_sub(1).to_string().len().max(5);
+        format!("part-{partition:0width$}{}", self.compression.map_or("", Compression::ending))
+    }
+
+    /// Lets `fill` write the file of `task`, which is one of so many `partitions`.
+    pub fn write(
+        &self,
+        task: &TaskContext,
+        partitions: usize,
+        fill: impl FnOnce(AttemptFile) -> Result<AttemptFile>,
+    ) -> Result<Written> {
+        let (attempt, name) = (task.task_attempt_id(), self.name(task.partition_id(), partitions));
+        let path = self.folder.path().join(&name);
+        let file = self.create(attempt, &name).doing("create", &path)?;
+        let writer = BufWriter::with_capacity(256 << 10, file);
+        let AttemptFile { writer, path } = fill(AttemptFile { writer, path })?;
+        let file = writer.into_inner().map_err(io::IntoInnerError::into_error);
+        let (bytes, upload) = file.and_then(Finish::finish).doing("write", &path)?;
+        Ok(Written { attempt, bytes, upload })
+    }
+
+    fn create(&self, attempt: u64, name: &str) -> io::Result<Box<dyn Finish>> {
+        let file: Box<dyn Finish> = match self.folder.object() {
+            Some(target) => Box::new(s3::begin_attempt(&target?, &self.staging, attempt, name)?),
+            None => Box::new(staging::begin_attempt(self.folder.path(), attempt)?),
+        };
+        match self.compression {
+            Some(compression) => compression.writer(file),
+            None => Ok(file),
+        }
+    }
+}
+
 /// The file of one attempt.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Written {
-    attempt: u64,
+    pub(super) attempt: u64,
     pub bytes: u64,
+    pub(super) upload: Option<s3::Uploaded>,
+}
+
+impl Written {
+    /// Compares it with the length that the driver has `found` under its `name`.
+    pub(super) fn verify(&self, name: &str, found: Option<u64>) -> io::Result<()> {
+        match found {
+            Some(length) if length == self.bytes => Ok(()),
+            Some(_) => Err(io::Error::other(format!("{name} is not as it was written"))),
+            None => Err(io::Error::other(format!("{name} was written, but is not there"))),
+        }
+    }
 }
 
 /// An open file of an attempt.
@@ -80,100 +184,22 @@ impl AttemptFile {
     }
 }
 
-/// Lets `fill` write the file of task `attempt` in the folder `staging`.
-pub(crate) fn write_attempt(
-    (staging, compression): &(OsString, Option<Compression>),
-    attempt: u64,
-    fill: impl FnOnce(AttemptFile) -> Result<AttemptFile>,
-) -> Result<Written> {
-    let path = Path::new(staging).join(attempt.to_string());
-    let file = File::create_new(&path).and_then(|file| match compression {
-        Some(compression) => compression.writer(file),
-        None => Ok(Box::new(file)),
-    });
-    let writer = BufWriter::with_capacity(256 << 10, file.doing("create", &path)?);
-    let AttemptFile { writer, path } = fill(AttemptFile { writer, path })?;
-    let file = writer.into_inner().map_err(io::IntoInnerError::into_error).and_then(Finish::finish);
-    let bytes =
-        file.and_then(|mut file| file.flush().and(file.metadata())).doing("write", &path)?.len();
-    Ok(Written { attempt, bytes })
+/// A file's length, and in a bucket its upload.
+pub(super) type Stored = (u64, Option<s3::Uploaded>);
+
+/// A writer whose end can fail, which a drop would hide.
+pub(crate) trait Finish: Write {
+    fn finish(self: Box<Self>) -> io::Result<Stored>;
 }
 
-/// A save that has begun. Dropping it removes all that is not committed.
-pub(crate) struct Staging {
-    folder: OwnedDir,
-    target: PathBuf,
-    output: Output,
+impl Finish for File {
+    fn finish(self: Box<Self>) -> io::Result<Stored> {
+        Ok((self.metadata()?.len(), None))
+    }
 }
 
-impl Staging {
-    pub fn begin(output: Output) -> Result<Self> {
-        let mut target = local_path(&output.path)?;
-        if target.symlink_metadata().is_ok() {
-            if !output.overwrites {
-                return Err(Error::OutputExists(shown(&target)));
-            }
-            target = target.canonicalize().doing("overwrite", &target)?;
-            if !target.is_dir() {
-                return Err(Error::io("overwrite", &target, "it is not a folder"));
-            }
-            if std::env::current_dir().is_ok_and(|current| current.starts_with(&target)) {
-                return Err(Error::io("overwrite", &target, "it holds the working folder"));
-            }
-        }
-        // Missing parents are made at commit, so that a failure leaves none.
-        let parent = target.ancestors().skip(1).find(|path| path.exists()).unwrap_or(&target);
-        OwnedDir::sweep(parent, STAGING_PREFIX);
-        Ok(Self { folder: OwnedDir::create(parent, STAGING_PREFIX, 0o700)?, target, output })
-    }
-
-    /// What [`write_attempt`] needs.
-    pub fn destination(&self) -> (OsString, Option<Compression>) {
-        (self.folder.path().into(), self.output.compression)
-    }
-
-    /// Publishes one file for each partition.
-    pub fn commit(self, parts: &[Written]) -> Result<()> {
-        let ready = self.folder.path().join("ready");
-        self.gather(parts, &ready).doing("commit", &self.target)?;
-        let replaces = self.output.overwrites && self.target.exists();
-        let flags = if replaces { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
-        let renamed = match renameat_with(CWD, &ready, CWD, &self.target, flags) {
-            // NFS and WSL's Windows drives have neither flag.
-            Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => {
-                self.rename_plainly(&ready, replaces)
-            }
-            renamed => renamed.map_err(io::Error::from),
-        };
-        renamed.map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => Error::OutputExists(shown(&self.target)),
-            _ => Error::io("commit", &self.target, error),
-        })
-    }
-
-    fn gather(&self, parts: &[Written], ready: &Path) -> io::Result<()> {
-        fs::create_dir(ready)?;
-        // One width for all, so that the order of names is the order of partitions.
-        let width = parts.len().saturating_sub(1).to_string().len().max(5);
-        let ending = self.output.compression.map_or("", Compression::ending);
-        for (partition, Written { attempt, bytes }) in parts.iter().enumerate() {
-            let part = ready.join(format!("part-{partition:0width$}{ending}"));
-            fs::rename(self.folder.path().join(attempt.to_string()), &part)?;
-            if fs::metadata(&part)?.len() != *bytes {
-                return Err(io::Error::other(format!(
-                    "partition {partition} is not as it was written"
-                )));
-            }
-        }
-        File::create_new(ready.join("_SUCCESS"))?;
-        self.target.parent().map_or(Ok(()), fs::create_dir_all)
-    }
-
-    /// Takes two steps, between which the old folder lies beside the staging one, and is not swept.
-    fn rename_plainly(&self, ready: &Path, replaces: bool) -> io::Result<()> {
-        let old = self.folder.path().with_extension("replaced");
-        if replaces { fs::rename(&self.target, &old) } else { fs::create_dir(&self.target) }?;
-        fs::rename(ready, &self.target)?;
-        if replaces { fs::remove_dir_all(old) } else { Ok(()) }
+impl Finish for s3::Upload {
+    fn finish(self: Box<Self>) -> io::Result<Stored> {
+        Ok((self.bytes, Some(self.finish_parts()?)))
     }
 }

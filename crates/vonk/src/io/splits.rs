@@ -1,7 +1,6 @@
 //! How files are divided among partitions.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
@@ -97,7 +96,7 @@ impl Split {
         if self.is_whole() {
             return self.file.open();
         }
-        section(self.file.open_raw()?, self.start, self.end).doing("read", self.file.path())
+        self.file.section(self.start..self.end).doing("read", self.file.path())
     }
 
     /// The text of the lines that belong to this split: those that begin after its start and no
@@ -107,22 +106,14 @@ impl Split {
         if self.is_whole() {
             return Ok(TextReader::new(self.file.open()?, path.into(), 0, decoding));
         }
-        let mut file = self.file.open_raw()?;
-        let (start, end) = self.line_bounds(&mut file, &mut decoding).doing("read", path)?;
-        Ok(TextReader::new(
-            section(file, start, end).doing("read", path)?,
-            path.into(),
-            start,
-            decoding,
-        ))
+        let (start, end) = self.line_bounds(&mut decoding).doing("read", path)?;
+        let bytes = self.file.section(start..end).doing("read", path)?;
+        Ok(TextReader::new(bytes, path.into(), start, decoding))
     }
 
-    fn line_bounds(&self, file: &mut File, decoding: &mut Decoding) -> io::Result<(u64, u64)> {
-        if file.metadata()?.len() < self.file.length {
-            return Err(io::Error::other("it has become shorter since it was listed"));
-        }
-        let mut head = Vec::new();
-        file.take(3).read_to_end(&mut head)?;
+    fn line_bounds(&self, decoding: &mut Decoding) -> io::Result<(u64, u64)> {
+        let (file, mut head) = (&self.file, Vec::new());
+        file.section(0..file.length.min(3))?.read_to_end(&mut head)?;
         decoding.encoding =
             Encoding::for_bom(&head).map_or(decoding.encoding, |(marked, _)| marked);
         if !decoding.encoding.is_ascii_compatible() {
@@ -135,15 +126,9 @@ impl Split {
     }
 }
 
-fn section(mut file: File, start: u64, end: u64) -> io::Result<Box<dyn Read>> {
-    file.seek(SeekFrom::Start(start))?;
-    Ok(Box::new(file.take(end - start)))
-}
-
 /// Where the line begins that follows the first line ending in `from..limit`.
-fn next_line(file: &mut File, from: u64, limit: u64) -> io::Result<Option<u64>> {
-    file.seek(SeekFrom::Start(from))?;
-    let mut bytes = BufReader::new(file);
+fn next_line(file: &InputFile, from: u64, limit: u64) -> io::Result<Option<u64>> {
+    let mut bytes = BufReader::new(file.section(from..file.length)?);
     let mut at = from;
     while at < limit {
         let chunk = bytes.fill_buf()?;

@@ -12,8 +12,9 @@ use vonk_events::{CallSite, RddId};
 use super::Rdd;
 use crate::context::NodeRef;
 use crate::error::IoContext;
+use crate::io::Place;
 use crate::lineage::{Layout, Mapping, Node, compute};
-use crate::{Context, Data, Error, Result, ScopeOptions};
+use crate::{Context, Data, Error, Result, ScopeOptions, StorageLevel};
 
 #[derive(Default)]
 pub(crate) struct Checkpoints {
@@ -40,9 +41,13 @@ impl Checkpoints {
 impl Context {
     /// Makes a folder of this application's own under `path`, for [`Rdd::checkpoint`].
     pub fn set_checkpoint_dir(&self, path: impl AsRef<Path>) -> Result<()> {
-        let folder = crate::io::local_path(path)?.join(self.application_id());
-        std::fs::create_dir_all(&folder).doing("create the checkpoint folder", &folder)?;
-        self.0.checkpoints.lock().folder = Some(folder);
+        let place = Place::new(path, &self.file_settings())?.join(self.application_id());
+        let folder = place.path();
+        if place.is_local() {
+            std::fs::create_dir_all(folder).doing("create the checkpoint folder", folder)?;
+        }
+        self.0.driver.require_shared([&place]).inspect_err(|_| _ = std::fs::remove_dir(folder))?;
+        self.0.checkpoints.lock().folder = Some(folder.into());
         Ok(())
     }
 
@@ -98,6 +103,8 @@ impl<T: Data> Rdd<T> {
 
     /// Like [`checkpoint`](Self::checkpoint), in scratch files that go when the RDD does.
     ///
+    /// On Ray a node's files may be lost, so the RDD is only persisted, and keeps its lineage.
+    ///
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
     /// let squares = sc.range(0..4).map(|n| n * n).local_checkpoint();
@@ -125,6 +132,9 @@ impl<T: Data> Rdd<T> {
     }
 
     fn checkpoint_at(&self, folder: Option<PathBuf>, call_site: CallSite) -> Self {
+        if folder.is_none() && self.context().0.settings.is_cluster() {
+            return self.persist(self.storage_level().unwrap_or(StorageLevel::MemoryAndDisk));
+        }
         let mut checkpoints = self.context().0.checkpoints.lock();
         if !checkpoints.done.contains_key(&self.id()) {
             let write = |node, folder: Option<&Path>| Self::of(node).write_checkpoint(folder);
@@ -141,7 +151,7 @@ impl<T: Data> Rdd<T> {
                 sc.objects("ReliableCheckpointRDD", folder.into(), ())
             }
             None => {
-                let scratch = sc.scratch_folder()?;
+                let scratch = sc.scratch()?.path()?;
                 let owner = tempfile::tempdir_in(&scratch).doing("create a folder in", &scratch)?;
                 let folder = owner.path().join("checkpoint");
                 self.save_as_object_file(&folder)?;

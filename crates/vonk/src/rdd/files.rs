@@ -10,7 +10,7 @@ use crate::context::JobOptions;
 use crate::error::IoContext;
 use crate::executor::Part;
 use crate::io::{
-    self, AttemptFile, Decoding, InputFile, Split, Splitter, Staging, SubFolders, TextReader,
+    self, AttemptFile, Decoding, InputFile, Save, Split, Splitter, SubFolders, TextReader,
 };
 use crate::stream::Stream;
 use crate::{Captured, Context, Data, Error, Input, Output, Portable, Result, Text, capture};
@@ -38,7 +38,7 @@ impl Context {
         self.files("TextFileRDD", input.into(), SubFolders::Refuse, |files| files.cut(1), read)
     }
 
-    /// Each file as its `file:` URI and its whole text. Small files share a partition.
+    /// Each file as its URL and its whole text. Small files share a partition.
     ///
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
@@ -56,7 +56,7 @@ impl Context {
         })
     }
 
-    /// Each file as its `file:` URI and its bytes, as they are stored.
+    /// Each file as its URL and its bytes, as they are stored.
     ///
     /// ```
     /// # let sc = vonk::Context::new(vonk::Conf::new())?;
@@ -69,7 +69,9 @@ impl Context {
     pub fn binary_files(&self, input: impl Into<Input>) -> Rdd<(Text, Bytes)> {
         let _scope = self.operation("binary_files");
         self.whole_files("BinaryFileRDD", input.into(), |file, _| {
-            Ok(std::fs::read(file.path()).doing("read", file.path())?.into())
+            let mut bytes = Vec::with_capacity(file.length as usize);
+            file.open_raw()?.read_to_end(&mut bytes).doing("read", file.path())?;
+            Ok(bytes.into())
         })
     }
 
@@ -171,7 +173,7 @@ impl Context {
             let (read, decoding) = (read.clone(), *decoding);
             // Each file is a batch of its own, however large the next one is.
             let contents = move |file: InputFile| {
-                Ok(Stream::of([(file.uri().into(), read(&file, decoding)?)]))
+                Ok(Stream::of([(file.place.uri().into(), read(&file, decoding)?)]))
             };
             Ok(Stream::concat(pack.clone().into_iter().map(contents)))
         };
@@ -191,9 +193,12 @@ impl Context {
             (input.name(), self.default_parallelism(), self.0.settings.decoding);
         let sub_folders =
             if self.0.settings.reads_sub_folders { SubFolders::Read } else { sub_folders };
+        let (conf, driver) = (self.file_settings(), self.0.driver.clone());
         let list = move || {
             let decoding = input.decoding(default_decoding)?;
-            let files = Splitter::new(input.list(sub_folders)?, &input, cores);
+            let files = input.list(sub_folders, &conf)?;
+            driver.require_shared(files.iter().map(|file| &file.place))?;
+            let files = Splitter::new(files, &input, cores);
             Ok((
                 divide(&files)?.into_iter().map(|slice| (slice, decoding)).collect(),
                 files.reducers,
@@ -206,7 +211,8 @@ impl Context {
 impl<T: 'static> Rdd<T> {
     /// Saves each row as a line, in a folder with a `part-NNNNN` for each partition and `_SUCCESS`.
     ///
-    /// The folder appears whole or not at all. If it exists, nothing runs, unless the [`Output`]
+    /// The folder appears whole or not at all; in a bucket, `_SUCCESS` comes last.
+    /// If it exists, nothing runs, unless the [`Output`]
     /// says to overwrite it.
     ///
     /// ```
@@ -256,15 +262,15 @@ impl<T: 'static> Rdd<T> {
         output: Output,
         write: impl Fn(Stream<T>, AttemptFile) -> Result<AttemptFile> + Portable,
     ) -> Result<()> {
-        let staging = Staging::begin(output)?;
-        let destination = staging.destination();
+        let save = Save::begin(output, &self.context().file_settings())?;
+        let destination = &save.destination;
+        self.context().0.driver.require_shared([&destination.folder])?;
         let write_part = capture!([destination], move |rows, part: &Part| {
-            let written = io::write_attempt(&destination, part.task().task_attempt_id(), |file| {
-                write(rows, file)
-            })?;
+            let written =
+                destination.write(&part.task(), part.partitions(), |file| write(rows, file))?;
             part.record(|metrics| metrics.output_bytes += written.bytes);
             Ok(written)
         });
-        staging.commit(&self.action(write_part).run(JobOptions::default())?)
+        save.commit(&self.action(write_part).run(JobOptions::default())?)
     }
 }

@@ -48,13 +48,11 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
         );
         let assignments = runs.summarize(
             "RangeBoundsRDD",
-            capture!([reducers], move |part: &Part| {
-                range::assign::<S, K>(part.map_outputs(0)?, *reducers)
-            }),
+            capture!([reducers], move |part: &Part| { range::assign::<S, K>(part, *reducers) }),
         );
         let mut merged = runs.reader("ShuffledRDD", reducers, |part| {
             let assignment = part.fetch(1)?.collect()?.pop().expect("each reducer has one");
-            range::read_range::<S, K, V>(part.map_outputs(0)?, assignment, &part.workspace())
+            range::read_range::<S, K, V>(part, assignment)
         });
         merged.shuffles.push(assignments.id);
         Rdd::of(self.context().add_node(merged)).with_workspaces(1)

@@ -104,9 +104,9 @@ impl Scheduler {
             Input::Report(Report::Lost { executor, reason }) => {
                 self.executor_lost(executor, reason)
             }
-            Input::Report(Report::Added { executor, cores }) => {
+            Input::Report(Report::Added { executor, host, cores }) => {
                 self.executors.add(executor, cores);
-                self.emit(Event::ExecutorAdded { executor, cores });
+                self.emit(Event::ExecutorAdded { executor, host, cores });
             }
             Input::Report(Report::Broken(error)) => {
                 self.broken = Some(error.clone());

@@ -103,7 +103,8 @@ impl Scheduler {
         cached: &[CachedPartition],
     ) {
         if succeeded && task.writes_shuffle {
-            self.discard(sink, Location { executor: task.executor, task: task.id });
+            let discard = Order::Discard { shuffle: sink, task: task.id };
+            self.actions.push(Action::Send(task.executor, discard));
         }
         for &CachedPartition { rdd, partition, .. } in cached {
             self.actions.push(Action::Send(task.executor, Order::Uncache { rdd, partition }));
@@ -142,8 +143,8 @@ impl Scheduler {
                     self.finish(job, Ok(()));
                 }
             }
-            Output::Map { digest } => {
-                let location = Location { executor: task.executor, task: task.id };
+            Output::Map { node, digest } => {
+                let location = Location { node, executor: task.executor, task: task.id };
                 let arrival = self.shuffles.get(sink).add(task.partition, location, digest);
                 if arrival.is_first && !updates.is_empty() {
                     self.updates.insert((task.stage, task.partition), updates);
@@ -169,7 +170,7 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn discard(&mut self, shuffle: RddId, Location { executor, task }: Location) {
+    pub(super) fn discard(&mut self, shuffle: RddId, Location { executor, task, .. }: Location) {
         self.actions.push(Action::Send(executor, Order::Discard { shuffle, task }));
     }
 }

@@ -13,7 +13,7 @@ use super::Workspace;
 use super::merge::{Chunk, merge};
 use super::strategy::Sorting;
 use crate::codec::footprint;
-use crate::executor::MapOutput;
+use crate::executor::{Part, Reading};
 use crate::storage::{BLOCK, Run, RunWriter};
 use crate::stream::{Cursor, Stream};
 use crate::{Data, Result};
@@ -88,11 +88,11 @@ fn write_run<K: Data, V: Data>(
 }
 
 pub(crate) fn assign<S: Sorting<K>, K: Data>(
-    outputs: Vec<MapOutput>,
+    part: &Part,
     reducers: usize,
 ) -> Result<Stream<Assignment<K>>> {
     let mut indexes = Vec::new();
-    for (map, output) in outputs.iter().enumerate() {
+    for (map, output) in part.map_outputs(0, INDEXES)?.iter().enumerate() {
         indexes.extend(output.rows::<Index<K>>(INDEXES).map(move |index| (map, index)).collect()?);
     }
     let sample = indexes.iter().flat_map(|(_, index)| index.segments.iter().cloned()).collect();
@@ -148,19 +148,20 @@ fn is_below<S: Sorting<K>, K>(key: &K, bound: &Option<K>) -> Result<bool> {
 }
 
 pub(crate) fn read_range<S: Sorting<K>, K: Data, V: Data>(
-    outputs: Vec<MapOutput>,
+    part: &Part,
     Assignment { lower, upper, runs, largest_row }: Assignment<K>,
-    workspace: &Workspace,
 ) -> Result<Stream<(K, V)>> {
+    let wanted = runs.iter().map(|&(map, first, last)| (map, first..=last));
+    let outputs = part.open_outputs(0, wanted, Reading::SideBySide)?;
     let bounds = Arc::new((lower, upper));
-    let streams = runs.into_iter().map(|(map, first, last)| {
-        let (output, bounds) = (outputs[map].clone(), bounds.clone());
+    let streams = runs.into_iter().zip(outputs).map(|((_, first, last), output)| {
+        let bounds = bounds.clone();
         Stream::concat((first..=last).map(move |segment| {
             let (trim_start, trim_end) = (segment == first && bounds.0.is_some(), segment == last);
             Ok(trim::<S, K, V>(output.rows(segment), bounds.clone(), trim_start, trim_end))
         }))
     });
-    merge::<S, K, V>(streams.collect(), largest_row, workspace)
+    merge::<S, K, V>(streams.collect(), largest_row, &part.workspace())
 }
 
 /// A bound cuts its segment at the first key that is not below it. The reducers on both sides

@@ -13,7 +13,8 @@ use vonk_events::{RddId, TaskId};
 
 pub(crate) use run::Run;
 pub(crate) use run_writer::{BLOCK, Medium, RunWriter};
-pub(crate) use scratch::{OwnedDir, Scratch, ScratchFile};
+pub use scratch::Scratch;
+pub(crate) use scratch::{OwnedDir, ScratchFile};
 
 use crate::Result;
 use crate::memory::{Budget, Reservation};
@@ -23,7 +24,7 @@ pub(crate) struct Store {
     pub budget: Budget,
     pub scratch: Arc<Scratch>,
     pub cache: cache::Cache,
-    /// By shuffle and by the task that wrote them. Other executors' are here once opened.
+    /// By shuffle and by the task that wrote them.
     outputs: RwLock<HashMap<RddId, HashMap<TaskId, Arc<Run>>>>,
 }
 

@@ -6,6 +6,7 @@
 use std::fs::{File, OpenOptions};
 use std::hash::BuildHasher;
 use std::io::Write;
+use std::ops::{Range, RangeInclusive};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -71,8 +72,19 @@ impl Run {
 
     /// The blocks of one segment.
     pub fn blocks(self: Arc<Self>, segment: usize) -> impl Iterator<Item = Result<Bytes>> {
+        self.positions(segment..=segment).map(move |position| Ok(self.block(position)?.1))
+    }
+
+    /// The places in the index of the blocks of `segments`.
+    pub fn positions(&self, segments: RangeInclusive<usize>) -> Range<usize> {
         let before = |segment| self.index.partition_point(|block| (block.0 as usize) < segment);
-        (before(segment)..before(segment + 1)).map(move |at| self.read(self.index[at]))
+        before(*segments.start())..before(segments.end() + 1)
+    }
+
+    /// The block at `position`, and its segment.
+    pub fn block(&self, position: usize) -> Result<(usize, Bytes)> {
+        let block = self.index[position];
+        Ok((block.0 as usize, self.read(block)?))
     }
 
     /// The rows of one segment.

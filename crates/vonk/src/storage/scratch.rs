@@ -50,13 +50,21 @@ impl OwnedDir {
             let random = name.to_str().and_then(|name| name.strip_prefix(prefix));
             if random.is_some_and(|random| random.len() == RANDOM_LENGTH)
                 && entry.metadata().is_ok_and(|folder| folder.is_dir() && folder.uid() == user)
-                && let Ok(lock) = File::open(entry.path())
-                && lock.try_lock().is_ok()
             {
-                tracing::debug!(folder = ?entry.path(), "removing what a killed run left");
-                remove_tree(&entry.path());
+                Self::remove_if_orphaned(&entry.path());
             }
         }
+    }
+
+    /// Says whether it was an orphan.
+    pub fn remove_if_orphaned(folder: &Path) -> bool {
+        let lock = File::open(folder);
+        let is_owned = lock.as_ref().is_ok_and(|lock| lock.try_lock().is_err());
+        if !is_owned {
+            tracing::debug!(?folder, "removing what a killed run left");
+            remove_tree(folder);
+        }
+        !is_owned
     }
 
     pub fn path(&self) -> &Path {
@@ -81,19 +89,20 @@ fn remove_tree(path: &Path) {
 }
 
 /// A private folder for spills and map outputs.
-pub(crate) struct Scratch {
+pub struct Scratch {
     root: Root,
     next_file: AtomicU64,
 }
 
 enum Root {
-    /// The driver's. It is made when first needed, so a job that fits in memory touches no disk.
+    /// The driver's or a node's. It is made when first needed, so a job that fits in memory touches no disk.
     Owned { parent: PathBuf, folder: Mutex<Option<OwnedDir>> },
-    /// An executor's, inside the driver's.
+    /// An executor's, inside that of its machine.
     Given(PathBuf),
 }
 
 impl Scratch {
+    /// A new folder in `parent`, from which those of dead owners are removed.
     pub fn under(parent: PathBuf) -> Arc<Self> {
         OwnedDir::sweep(&parent, SCRATCH_PREFIX);
         Arc::new(Self {
@@ -102,10 +111,11 @@ impl Scratch {
         })
     }
 
-    pub fn at(path: PathBuf) -> Arc<Self> {
+    pub(crate) fn at(path: PathBuf) -> Arc<Self> {
         Arc::new(Self { root: Root::Given(path), next_file: 0.into() })
     }
 
+    /// Where it is.
     pub fn path(&self) -> Result<PathBuf> {
         match &self.root {
             Root::Given(path) => Ok(path.clone()),
@@ -123,7 +133,18 @@ impl Scratch {
         }
     }
 
-    pub fn create_file(self: &Arc<Self>) -> Result<(ScratchFile, File)> {
+    /// The folder in it that every executor sees: this very one, or on Ray a copy.
+    pub fn shared(&self) -> Result<PathBuf> {
+        let shared = Self::shared_in(&self.path()?);
+        fs::create_dir_all(&shared).doing("create", &shared)?;
+        Ok(shared)
+    }
+
+    pub(crate) fn shared_in(root: &Path) -> PathBuf {
+        root.join("shared")
+    }
+
+    pub(crate) fn create_file(self: &Arc<Self>) -> Result<(ScratchFile, File)> {
         let path = self.path()?.join(format!("run-{}", self.next_file.fetch_add(1, Relaxed)));
         let file = File::create_new(&path).doing("create the scratch file", &path)?;
         Ok((ScratchFile { path, _folder: self.clone() }, file))

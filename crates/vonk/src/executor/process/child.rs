@@ -3,28 +3,31 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use rustix::process::{Signal, kill_current_process_group};
 use vonk_events::TaskId;
 
-use super::wire::{self, Build, Setup, ShippedTask, ToDriver, ToExecutor};
-use super::{executor_folder, launch};
+use super::launch;
+use super::wire::{self, Build, Contents, Setup, ShippedTask, ToDriver, ToExecutor};
 use crate::closure::{AnyHandle, Handle, HandleId, Packed, Travel};
-use crate::executor::{Executor, Order, TaskSpec, panics, spawn_worker};
+use crate::error::IoContext;
+use crate::executor::outputs::{Lines, Peers};
+use crate::executor::{Executor, Order, Published, TaskSpec, Witness, panics, spawn_worker};
 use crate::memory::Budget;
-use crate::storage::{Scratch, Store};
+use crate::storage::{OwnedDir, Scratch, Store};
 use crate::{Captured, Result};
 
 /// How long a cancelled task may keep an executor's only core before the process gives up.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Runs a task. It is given the driver's scratch folder too.
+/// Runs a task. It is given the shared folder too.
 type AroundTask = fn(&Path, &mut dyn FnMut());
 
 /// Serves the driver on standard input until it goes away. Each task runs inside `around_task`.
@@ -55,18 +58,26 @@ fn try_serve(image: &Path, around_task: AroundTask) -> io::Result<()> {
     if wire::receive::<Build>(&mut from_driver)? != own {
         return Ok(());
     }
-    let Setup { executor, cores, memory, scratch_root } = wire::receive(&mut from_driver)?;
-    let folder = executor_folder(&scratch_root, executor);
+    let Setup { executor, node, cores, memory, root, lines } = wire::receive(&mut from_driver)?;
+    let lines = Lines(Mutex::new(lines.into_iter().map(adopt).collect::<io::Result<_>>()?));
+    let (published, shared) = (Published::new(root.clone()), Scratch::shared_in(&root));
+    let folder = published.folder(executor);
+    std::fs::create_dir_all(&folder)?;
     let store = Store::new(Budget::new(memory, cores), Scratch::at(folder.clone()));
-    let executor = Executor::new(store, Some(scratch_root.clone()));
-    let child = Arc::new(Child { executor, cores, to_driver: Mutex::new(BufWriter::new(socket)) });
+    let executor = Executor::new(store, Some(Peers { node, published, lines }));
+    let to_driver = Mutex::new(BufWriter::new(socket));
+    let child = Arc::new(Child { executor, cores, folder, shared, to_driver });
 
     let listener = child.clone();
     spawn_worker(move || {
         listener.obey_until_hangup(from_driver);
-        // The driver was killed, and cannot tidy up. The last executor removes the root.
-        let _ = std::fs::remove_dir_all(folder);
-        let _ = std::fs::remove_dir(scratch_root);
+        // The driver or the actor was killed, and cannot tidy up.
+        let _ = std::fs::remove_dir_all(&listener.folder);
+        if !OwnedDir::remove_if_orphaned(&root) {
+            // A dying process closes its socket and its lock in any order.
+            std::thread::sleep(Duration::from_millis(100));
+            OwnedDir::remove_if_orphaned(&root);
+        }
         die();
     })
     .map_err(io::Error::other)?;
@@ -79,6 +90,14 @@ fn try_serve(image: &Path, around_task: AroundTask) -> io::Result<()> {
     Ok(())
 }
 
+/// Takes over an inherited socket, which the children of tasks are not to inherit in turn.
+fn adopt(descriptor: RawFd) -> io::Result<UnixStream> {
+    #[allow(unsafe_code)]
+    // SAFETY: the parent has left it open for this purpose alone, and names it once.
+    let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
+    socket.try_clone()
+}
+
 /// Ends this process, and any that its tasks have started.
 fn die() -> ! {
     let _ = kill_current_process_group(Signal::KILL);
@@ -88,17 +107,25 @@ fn die() -> ! {
 struct Child {
     executor: Arc<Executor>,
     cores: usize,
+    folder: PathBuf,
+    shared: PathBuf,
     to_driver: Mutex<BufWriter<UnixStream>>,
 }
 
 impl Child {
     fn work(&self, around_task: AroundTask) {
-        let scratch = self.executor.published_under.as_ref().expect("a process publishes");
         while let Some(task) = self.executor.next_task() {
             let (mut task, mut report) = (Some(task), None);
-            around_task(scratch, &mut || report = task.take().map(|task| self.executor.run(task)));
+            around_task(&self.shared, &mut || {
+                report = task.take().map(|task| self.executor.run(task))
+            });
             let _ = io::stdout().flush();
-            self.tell(&ToDriver::Ended(Box::new(report.expect("the task has been run"))));
+            let report = Box::new(report.expect("the task has been run"));
+            // Without its folder it would fail every attempt that it is given.
+            if report.outcome.is_err() && !self.folder.exists() {
+                die();
+            }
+            self.tell(&ToDriver::Ended(report, Witness::take_all()));
         }
     }
 
@@ -112,9 +139,11 @@ impl Child {
         let mut handles = Handles::default();
         while let Ok(message) = wire::receive(&mut from_driver) {
             match message {
-                ToExecutor::Define { id, bytes, parts, code } => {
+                ToExecutor::Define { id, contents, parts, code } => {
                     let parts: Result<_> = parts.iter().map(|&part| handles.get(part)).collect();
-                    let unpack = || AnyHandle::unpack(id, Packed { bytes, parts: parts?, code });
+                    let bytes = self.bytes_of(id, contents);
+                    let unpack =
+                        || AnyHandle::unpack(id, Packed { bytes: bytes?, parts: parts?, code });
                     handles.0.insert(id, panics::catch(unpack));
                 }
                 ToExecutor::Forget(ids) => ids.iter().for_each(|id| drop(handles.0.remove(id))),
@@ -130,6 +159,16 @@ impl Child {
                         self.executor.obey(order);
                     }
                 },
+            }
+        }
+    }
+
+    fn bytes_of(&self, id: HandleId, contents: Contents) -> Result<Bytes> {
+        match contents {
+            Contents::Inline(bytes) => Ok(bytes),
+            Contents::Shared => {
+                let path = wire::value_path(&self.shared, id);
+                Ok(std::fs::read(&path).doing("read", &path)?.into())
             }
         }
     }

@@ -1,7 +1,7 @@
 //! How a program starts copies of itself as executors.
 
 use std::cell::OnceCell;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::Hasher;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -65,12 +65,19 @@ impl Launcher {
         Ok(Self { image: program.clone(), program, arguments, environment: Vec::new() })
     }
 
+    /// What an executor's environment must have.
+    pub(in crate::executor) fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        let own = self.environment.iter().map(|(key, value)| (&**key, &**value));
+        own.chain([(EXECUTOR_MARKER.as_ref(), "1".as_ref())])
+    }
+
+    pub(in crate::executor) fn build(&self) -> Result<Build> {
+        own_build(&self.image)
+    }
+
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command
-            .args(&self.arguments)
-            .envs(self.environment.iter().cloned())
-            .env(EXECUTOR_MARKER, "1");
+        command.args(&self.arguments).envs(self.variables());
         command
     }
 }

@@ -7,10 +7,10 @@
 mod child;
 mod launch;
 mod link;
-mod wire;
+mod ship;
+pub(super) mod wire;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -19,20 +19,14 @@ use vonk_events::ExecutorId;
 
 pub use child::serve;
 pub use launch::{Launcher, init};
+pub(super) use ship::{Depot, FORGET_EVERY, Shipper};
 
 use self::link::{Link, Remote};
-use super::{Backend, Location, Order, Report, Reporter};
+use super::witness::Hashes;
+use super::{Backend, LOCALHOST, Order, Published, Report, Reporter};
 use crate::Result;
 use crate::closure::Destination;
 use crate::storage::Scratch;
-
-fn executor_folder(root: &Path, executor: ExecutorId) -> PathBuf {
-    root.join(format!("executor-{executor}"))
-}
-
-pub(super) fn output_path(root: &Path, location: Location) -> PathBuf {
-    executor_folder(root, location.executor).join(format!("map-{}", location.task))
-}
 
 /// What each executor is started with.
 pub(crate) struct Recipe {
@@ -50,6 +44,8 @@ pub(crate) struct Processes {
 struct Fleet {
     report: Reporter,
     members: Mutex<Members>,
+    depot: Arc<Depot>,
+    hashes: Hashes,
 }
 
 #[derive(Default)]
@@ -62,7 +58,8 @@ struct Members {
 impl Processes {
     /// Returns as soon as the children exist. Orders wait in the socket until they are ready.
     pub fn start(recipe: Recipe, executors: usize, report: Reporter) -> Result<Self> {
-        let fleet = Arc::new(Fleet { report, members: Mutex::default() });
+        let (depot, (members, hashes)) = (Depot::new(recipe.scratch.shared()?), Default::default());
+        let fleet = Arc::new(Fleet { report, members, depot, hashes });
         let (processes, recipe) = (Self { fleet, supervisors: Mutex::default() }, Arc::new(recipe));
         for _ in 0..executors {
             let (fleet, recipe) = (processes.fleet.clone(), recipe.clone());
@@ -89,7 +86,7 @@ impl Fleet {
         let (link, remote) = Link::spawn(executor, recipe)?;
         members.live.insert(executor, remote);
         drop(members);
-        (self.report)(Report::Added { executor, cores: recipe.cores });
+        (self.report)(Report::Added { executor, host: LOCALHOST.into(), cores: recipe.cores });
         Ok(Some(link))
     }
 
@@ -97,15 +94,15 @@ impl Fleet {
     fn supervise(&self, mut next: Option<Link>, recipe: &Recipe) -> Result<()> {
         while let Some(link) = next {
             let executor = link.executor;
-            let ended =
-                link.serve(&self.report, || drop(self.members.lock().live.remove(&executor)));
+            let ended = link.serve(self, || drop(self.members.lock().live.remove(&executor)));
             if self.members.lock().is_stopped {
                 break;
             }
             let reason = ended?;
             tracing::warn!(executor, reason, "replacing an executor");
             (self.report)(Report::Lost { executor, reason });
-            let _ = std::fs::remove_dir_all(executor_folder(&recipe.scratch.path()?, executor));
+            let _ =
+                std::fs::remove_dir_all(Published::new(recipe.scratch.path()?).folder(executor));
             next = self.enlist(recipe)?;
         }
         Ok(())
@@ -121,10 +118,6 @@ impl Backend for Processes {
 
     fn destination(&self) -> Destination {
         Destination::Process
-    }
-
-    fn memory_used(&self) -> Option<usize> {
-        None
     }
 
     fn stop(&self) {

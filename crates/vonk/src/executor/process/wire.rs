@@ -1,36 +1,44 @@
 //! The protocol between the driver and an executor process: encoded messages, each after its length.
 
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use vonk_events::{ExecutorId, TaskId, TaskInfo};
 
 use crate::closure::{Code, HandleId};
-use crate::executor::{Order, TaskReport};
+use crate::executor::witness::{Hashes, Witness};
+use crate::executor::{NodeId, Order, Report, TaskReport};
 use crate::{Error, codec};
+
+const LENGTH: usize = size_of::<u64>();
 
 /// The first message each way. It is all that is read from an executor of another build.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Build(pub u64, pub u64);
+pub(in crate::executor) struct Build(pub u64, pub u64);
 
 /// The second message to an executor.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Setup {
+pub(in crate::executor) struct Setup {
     pub executor: ExecutorId,
+    pub node: NodeId,
     pub cores: usize,
     pub memory: usize,
-    pub scratch_root: PathBuf,
+    /// The scratch folder of its machine.
+    pub root: PathBuf,
+    /// The sockets that it has inherited for fetching from other nodes.
+    pub lines: Vec<RawFd>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum ToExecutor {
+pub(in crate::executor) enum ToExecutor {
     /// A handle's value. Its parts have been defined before.
     Define {
         id: HandleId,
-        bytes: Bytes,
+        contents: Contents,
         parts: Vec<HandleId>,
         code: Vec<Code>,
     },
@@ -39,9 +47,20 @@ pub(super) enum ToExecutor {
     Order(Order<ShippedTask>),
 }
 
+#[derive(Serialize, Deserialize)]
+pub(in crate::executor) enum Contents {
+    Inline(Bytes),
+    /// In the shared folder, at [`value_path`].
+    Shared,
+}
+
+pub(super) fn value_path(shared: &Path, id: HandleId) -> PathBuf {
+    shared.join(format!("value-{id}"))
+}
+
 /// A [`TaskSpec`](crate::executor::TaskSpec), with ids for its handles.
 #[derive(Serialize, Deserialize)]
-pub(super) struct ShippedTask {
+pub(in crate::executor) struct ShippedTask {
     pub info: TaskInfo,
     pub pipeline: HandleId,
     pub inputs: HandleId,
@@ -50,30 +69,57 @@ pub(super) struct ShippedTask {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum ToDriver {
-    Ended(Box<TaskReport>),
+pub(in crate::executor) enum ToDriver {
+    Ended(Box<TaskReport>, Vec<Witness>),
     /// Something that the task needs could not be decoded.
     Refused(TaskId, Error),
 }
 
-pub(super) fn send(socket: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let bytes = codec::to_bytes(message).map_err(io::Error::other)?;
-    socket.write_all(&(bytes.len() as u64).to_le_bytes())?;
-    socket.write_all(&bytes)
+impl ToDriver {
+    pub fn into_report(self, hashes: &Hashes) -> Report {
+        match self {
+            Self::Ended(ended, witnesses) => match hashes.compare(witnesses) {
+                Ok(()) => Report::TaskEnded(*ended),
+                Err(cause) => Report::TaskRefused(ended.task, cause),
+            },
+            Self::Refused(task, cause) => Report::TaskRefused(task, cause),
+        }
+    }
 }
 
-pub(super) fn receive<T: DeserializeOwned>(socket: &mut impl Read) -> io::Result<T> {
-    let mut length = [0; 8];
-    socket.read_exact(&mut length)?;
-    // The buffer grows with what arrives, since a stranger's length may be anything.
-    let mut bytes = Vec::new();
-    socket.take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
-    codec::from_bytes(bytes).map_err(io::Error::other)
+pub(in crate::executor) fn send(out: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    send_frame(out, &codec::to_bytes(message).map_err(io::Error::other)?)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
+    codec::from_bytes(receive_frame(from)?).map_err(io::Error::other)
+}
+
+pub(in crate::executor) fn send_frame(out: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    out.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    out.write_all(bytes)
+}
+
+pub(in crate::executor) fn receive_frame(mut from: impl Read) -> io::Result<Vec<u8>> {
+    let mut length = [0; LENGTH];
+    from.read_exact(&mut length)?;
+    // Past this, the buffer grows with what arrives, since a stranger's length may be anything.
+    let length = u64::from_le_bytes(length);
+    let mut bytes = Vec::with_capacity(length.min(8 << 20) as usize);
+    let is_whole = from.take(length).read_to_end(&mut bytes)? as u64 == length;
+    if is_whole { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
+
+/// Takes the first frame from `bytes`, if all of it is there.
+pub(in crate::executor) fn split_frame(bytes: &mut BytesMut) -> Option<Bytes> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let length = rest.get(..u64::from_le_bytes(*length) as usize)?.len();
+    Some(bytes.split_to(LENGTH + length).freeze().slice(LENGTH..))
 }
 
 impl<T> Order<T> {
     /// The task to launch, or else the same order for another form of task.
-    pub(super) fn into_task<U>(self) -> Result<T, Order<U>> {
+    pub(in crate::executor) fn into_task<U>(self) -> Result<T, Order<U>> {
         match self {
             Self::Launch(task) => Ok(task),
             Self::Kill(task) => Err(Order::Kill(task)),

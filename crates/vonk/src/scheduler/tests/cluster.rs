@@ -151,7 +151,11 @@ impl Cluster {
         let executor = self.next_executor;
         self.next_executor += 1;
         self.executors.insert(executor);
-        self.handle(Input::Report(Report::Added { executor, cores: self.cores }));
+        self.handle(Input::Report(Report::Added {
+            executor,
+            host: String::new(),
+            cores: self.cores,
+        }));
     }
 
     /// Gives the reports that its tasks would have sent, which may yet arrive.
@@ -204,7 +208,7 @@ impl Cluster {
                 return Output::Result(Parcel::new(contents));
             }
             self.outputs.insert(info.id, (info.executor, sink, info.partition, contents));
-            Output::Map { digest: contents }
+            Output::Map { node: 0, digest: contents }
         });
         let blame = |cause| TaskFailure {
             operation: scope(),
@@ -225,7 +229,7 @@ impl Cluster {
     pub fn end(&mut self, task: TaskId, fails: bool) {
         let task = self.tasks.remove(&task).unwrap();
         let report = self.report(&task, fails);
-        if let (Ok(Output::Map { digest }), false) = (&report.outcome, task.is_killed) {
+        if let (Ok(Output::Map { digest, .. }), false) = (&report.outcome, task.is_killed) {
             self.accepted
                 .insert((task.spec.pipeline.sink().rdd, task.spec.info.partition), *digest);
         }

@@ -1,0 +1,110 @@
+//! The map outputs on one machine's disk, for its own executors and for those of other nodes.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use vonk_events::ExecutorId;
+
+use crate::executor::Location;
+use crate::storage::Run;
+use crate::{Result, codec};
+
+/// The files that a machine's executors have written under its scratch folder.
+pub struct Published {
+    root: PathBuf,
+    opened: Mutex<HashMap<Location, Arc<Run>>>,
+}
+
+/// Blocks of several outputs, in that order and as far as the limits allow.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    pub wanted: Vec<Wanted>,
+    /// Limits in bytes, for one output and for all. The block that passes one is still sent.
+    pub each: usize,
+    pub all: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Wanted {
+    pub location: Location,
+    pub segments: RangeInclusive<usize>,
+    /// How many of their blocks have been sent before.
+    pub skipped: usize,
+}
+
+/// What there is of each wanted output, up to the one that passed the limit.
+pub(super) type Reply = Vec<Result<Piece>>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Piece {
+    /// Each with its segment.
+    pub blocks: Vec<(usize, Bytes)>,
+    pub is_last: bool,
+}
+
+impl Published {
+    /// `root` holds a folder for each executor.
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, opened: Mutex::default() }
+    }
+
+    /// Where an executor keeps its files.
+    pub fn folder(&self, executor: ExecutorId) -> PathBuf {
+        self.root.join(format!("executor-{executor}"))
+    }
+
+    pub(in crate::executor) fn path(&self, location: Location) -> PathBuf {
+        self.folder(location.executor).join(format!("map-{}", location.task))
+    }
+
+    pub(super) fn open(&self, location: Location) -> Result<Arc<Run>> {
+        if let Some(run) = self.opened.lock().get(&location) {
+            return Ok(run.clone());
+        }
+        let (run, mut opened) = (Arc::new(Run::open(self.path(location))?), self.opened.lock());
+        // Writers remove their files, and tell no one. The indexes of those go when room runs out.
+        if opened.len() == opened.capacity() {
+            opened.retain(|&location, _| self.path(location).exists());
+            let kept = opened.len();
+            opened.reserve(kept);
+        }
+        opened.insert(location, run.clone());
+        Ok(run)
+    }
+
+    /// Answers a request from an executor on another node.
+    pub fn serve(&self, request: Bytes) -> Result<Vec<u8>> {
+        let Request { wanted, each, mut all } = codec::from_bytes(request)?;
+        let mut reply = Reply::new();
+        for wanted in wanted {
+            let piece = self.read(wanted, each.min(all));
+            let blocks = piece.iter().flat_map(|piece| &piece.blocks);
+            all = all.saturating_sub(blocks.map(|(_, block)| block.len()).sum());
+            reply.push(piece);
+            if all == 0 {
+                break;
+            }
+        }
+        codec::to_bytes(&reply)
+    }
+
+    fn read(&self, Wanted { location, segments, skipped }: Wanted, limit: usize) -> Result<Piece> {
+        let run = self.open(location)?;
+        let mut rest = run.positions(segments);
+        rest.start += skipped;
+        let (mut blocks, mut bytes) = (Vec::new(), 0);
+        while bytes < limit.max(1)
+            && let Some(position) = rest.next()
+        {
+            let (segment, block) = run.block(position)?;
+            bytes += block.len();
+            blocks.push((segment, block));
+        }
+        Ok(Piece { blocks, is_last: rest.is_empty() })
+    }
+}

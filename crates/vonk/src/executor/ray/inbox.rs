@@ -1,0 +1,106 @@
+//! The thread that reads from the bridge.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use bytes::BytesMut;
+use crossbeam_channel::Sender;
+use vonk_events::ExecutorId;
+
+use super::bridge::{self, FromBridge, Started};
+use super::outbox::Job;
+use crate::executor::process::wire::{self, Build, Setup, ToDriver};
+use crate::executor::witness::Hashes;
+use crate::executor::{Report, Reporter};
+use crate::{Error, Result, codec};
+
+pub(super) struct Inbox {
+    build: Build,
+    jobs: Sender<Job>,
+    answers: Sender<Result<usize>>,
+    report: Reporter,
+    executors: HashMap<ExecutorId, Remote>,
+    hashes: Hashes,
+}
+
+struct Remote {
+    /// The beginning of its next message.
+    unread: BytesMut,
+    /// Its node's name and its cores, until it has shown that it runs the driver's build.
+    unproven: Option<(String, usize)>,
+}
+
+impl Inbox {
+    pub fn new(
+        build: Build,
+        jobs: Sender<Job>,
+        answers: Sender<Result<usize>>,
+        report: Reporter,
+    ) -> Self {
+        Self { build, jobs, answers, report, executors: HashMap::new(), hashes: Hashes::default() }
+    }
+
+    /// Reads until the bridge hangs up, or until there is a problem that ends the application.
+    pub fn serve(&mut self, mut bridge: impl Read) -> Option<Error> {
+        loop {
+            let (message, bytes) = bridge::receive(&mut bridge).ok()?;
+            if let Err(problem) = self.handle(message, &bytes) {
+                return Some(problem);
+            }
+        }
+    }
+
+    fn handle(&mut self, message: FromBridge, bytes: &[u8]) -> Result<()> {
+        match message {
+            FromBridge::Ready { cores } => drop(self.answers.send(Ok(cores))),
+            FromBridge::Broken { problem } => return Err(Error::Executor(problem)),
+            FromBridge::Required { problem } => {
+                drop(
+                    self.answers
+                        .send(problem.map_or(Ok(0), |problem| Err(Error::Invalid(problem)))),
+                );
+            }
+            FromBridge::Started(Started { executor, node, host, cores, memory, root, lines }) => {
+                let remote = Remote { unread: BytesMut::new(), unproven: Some((host, cores)) };
+                self.executors.insert(executor, remote);
+                let _ = self.jobs.send(Job::Greet(Setup {
+                    executor,
+                    node,
+                    cores,
+                    memory,
+                    root,
+                    lines,
+                }));
+            }
+            FromBridge::Received { executor } => return self.receive(executor, bytes),
+            FromBridge::Lost { executor, reason } => {
+                let _ = self.jobs.send(Job::Forget(executor));
+                if self.executors.remove(&executor).is_some_and(|remote| remote.unproven.is_none())
+                {
+                    tracing::warn!(executor, reason, "an executor was lost");
+                    (self.report)(Report::Lost { executor, reason });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, executor: ExecutorId, bytes: &[u8]) -> Result<()> {
+        let Some(remote) = self.executors.get_mut(&executor) else { return Ok(()) };
+        remote.unread.extend_from_slice(bytes);
+        while let Some(frame) = wire::split_frame(&mut remote.unread) {
+            (self.report)(match remote.unproven.take() {
+                None => codec::from_bytes::<ToDriver>(frame)?.into_report(&self.hashes),
+                Some((host, cores)) if codec::from_bytes(frame).ok() == Some(self.build) => {
+                    Report::Added { executor, host, cores }
+                }
+                Some((host, _)) => {
+                    return Err(Error::Executor(format!(
+                        "{host} runs another build than the driver"
+                    )));
+                }
+            });
+        }
+        Ok(())
+    }
+}

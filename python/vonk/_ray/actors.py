@@ -1,0 +1,176 @@
+"""The actors: one on each node for its files, and one around each executor process."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import ray
+
+from vonk import _native, _worker
+from vonk._ray import files
+from vonk._ray.calls import CHUNK, FAILURES, Line, answer, describe
+
+
+def server_name(application: str, node: int) -> str:
+    return f"vonk-{application}-node-{node}"
+
+
+class FileServer:
+    """Owns a node's scratch folder: the copy of the shared folder, and the map outputs."""
+
+    def __init__(self) -> None:
+        self._for_life = contextlib.ExitStack()
+        self._pinger = ThreadPoolExecutor(1)
+
+    async def open(self, local_dir: str | None) -> tuple[str, str]:
+        """Gives the scratch folder, and the shared folder in it."""
+        self._folder = _native.NodeFolder(local_dir or tempfile.gettempdir())
+        self._for_life.enter_context(files.removed_at_exit(self._folder.path))
+        return self._folder.path, self._folder.shared
+
+    async def ping(self) -> None:
+        """Goes through the node's object store, without which nothing large can be sent."""
+        await asyncio.wrap_future(self._pinger.submit(ray.put, None))
+
+    async def idle(self) -> None:
+        """Never returns, so that the caller learns at once when this actor dies."""
+        await asyncio.Event().wait()
+
+    async def read(self, request: bytes) -> bytes:
+        return await asyncio.to_thread(self._folder.serve, request)
+
+    async def statuses(self, paths: list[str]) -> list[files.Status | None]:
+        return await asyncio.to_thread(files.statuses, paths)
+
+    async def digest(self, path: str) -> str:
+        return await asyncio.to_thread(files.digest, path)
+
+    async def write(self, chunk: bytes, is_first: bool) -> None:
+        """Adds to the file that is arriving. It gets its name only when it is whole."""
+
+        def write() -> None:
+            with open(self._arriving, "wb" if is_first else "ab") as file:
+                file.write(chunk)
+
+        await asyncio.to_thread(write)
+
+    async def put(self, name: str, status: files.Status, has_arrived: bool) -> None:
+        path = os.path.join(self._folder.shared, name)
+        if files.is_folder(status):
+            return os.makedirs(path, exist_ok=True)
+        if has_arrived:
+            os.chmod(self._arriving, status.mode)
+            os.replace(self._arriving, path)
+        os.utime(path, ns=(status.modified, status.modified))
+
+    async def remove(self, names: list[str]) -> None:
+        for path in (os.path.join(self._folder.shared, name) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
+
+    @property
+    def _arriving(self) -> str:
+        return os.path.join(self._folder.path, "arriving")
+
+
+class Host:
+    """Hosts one executor process at a time. The process ends when this actor does."""
+
+    def __init__(self, application: str, patience: float) -> None:
+        self._application, self._patience = application, patience
+        self._servers: dict[int, Any] = {}
+
+    async def ping(self) -> str:
+        return str(ray.get_runtime_context().get_node_id())
+
+    async def start(
+        self, command: list[str], environment: dict[str, str], folder: str, cores: int
+    ) -> list[int]:
+        """Gives the descriptors of the lines on which the executor can fetch."""
+        ours, theirs = zip(*(socket.socketpair() for _ in range(cores + 1)))
+        lines = [end.fileno() for end in theirs[1:]]
+        self._process = await asyncio.create_subprocess_exec(
+            *command or _worker.command(),
+            stdin=theirs[0],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=lines,
+            env=os.environ | environment,
+            cwd=folder if os.path.isdir(folder) else None,
+            start_new_session=True,
+        )
+        for end in theirs:
+            end.close()
+        self._orders, *fetches = [await Line.open(end) for end in ours]
+        self._said: asyncio.Queue[tuple[int, bytes]] = asyncio.Queue(4)
+        self._tasks = [asyncio.create_task(self._fetch_for(line)) for line in fetches]
+        self._tasks.append(asyncio.create_task(self._listen()))
+        return lines
+
+    async def send(self, orders: bytes) -> None:
+        with contextlib.suppress(ConnectionError):
+            self._orders.writer.write(orders)
+            await self._orders.writer.drain()
+
+    async def receive(self) -> list[tuple[int, bytes]]:
+        """What the executor has written: reports as stream 0, and what it has printed as 1 and 2.
+
+        Stream -1 says how it ended.
+        """
+        said = [await self._said.get()]
+        return said + [self._said.get_nowait() for _ in range(self._said.qsize())]
+
+    async def _listen(self) -> None:
+        async def pass_on(number: int, stream: Any) -> None:
+            with contextlib.suppress(ConnectionError):
+                while chunk := await stream.read(CHUNK):
+                    await self._said.put((number, chunk))
+
+        process = self._process
+        printed: asyncio.Future[Any] = asyncio.gather(
+            pass_on(1, process.stdout), pass_on(2, process.stderr)
+        )
+        await pass_on(0, self._orders.reader)
+        self._orders.writer.close()
+        # It may have closed its socket without ending, and may have children of its own.
+        ended = asyncio.ensure_future(process.wait())
+        await asyncio.wait([ended], timeout=1)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await asyncio.wait([printed, ended], timeout=1)
+        code = process.returncode or 0
+        how = f"signal: {signal.Signals(-code).name}" if code < 0 else f"exit status: {code}"
+        await self._said.put((-1, how.encode()))
+
+    async def _fetch_for(self, line: Line) -> None:
+        """Each request is passed on as it comes, and the replies go back in order."""
+
+        async def reply(node: int, request: bytes, after: asyncio.Task[None] | None) -> None:
+            frames = await self._fetch(node, request)
+            if after:
+                await after
+            line.send(*frames)
+
+        last = None
+        with contextlib.suppress(EOFError), contextlib.closing(line.writer):
+            while True:
+                node = int.from_bytes(await line.receive(), "little")
+                last = asyncio.create_task(reply(node, await line.receive(), last))
+
+    async def _fetch(self, node: int, request: bytes) -> tuple[bytes, bytes]:
+        """Gives why it failed, or else the reply."""
+        try:
+            if node not in self._servers:
+                name = server_name(self._application, node)
+                self._servers[node] = await asyncio.to_thread(ray.get_actor, name)
+            server = self._servers[node]
+            return b"", await answer(server, server.read.remote(request), self._patience)
+        except (*FAILURES, ValueError) as failure:
+            return f"its node cannot be reached: {describe(failure)}".encode(), b""
