@@ -6,7 +6,8 @@ import sys
 import engines
 from engines import OUTPUT, RELEASE, WORK, Run
 from ray.cluster_utils import Cluster
-from run import Engine, check, heading, row, run_checked
+from run import Engine, check, run_checked
+from tables import heading, row
 
 ON_RAY = {"spark.master": "ray", "vonk.ray.python": sys.executable}
 

@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target" / "release"
 WORK = ROOT / "target" / "bench"
 OUTPUT = WORK / "output"
+VONK = Path(sys.executable).with_name("vonk")
 MASTER = f"local[{os.cpu_count()}]"
 ROUNDS = 3
 
@@ -89,7 +90,7 @@ def rust(
 def python(
     workload: str, data: Path, scale: float, settings: dict[str, str] | None = None, rounds: int = 1
 ) -> Run:
-    command: list[object] = [Path(sys.executable).with_name("vonk"), "submit"]
+    command: list[object] = [VONK, "submit"]
     settings = {"spark.master": MASTER} | (settings or {})
     command += [f"--conf={key}={value}" for key, value in settings.items()]
     command += [ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale]
@@ -103,22 +104,25 @@ def spark_home() -> Path:
     return Path(found.origin).parent
 
 
-def spark_submit(arguments: list[object], watch_children: bool) -> Run:
+def spark_command() -> list[object]:
     command: list[object] = [spark_home() / "bin" / "spark-submit", "--master", MASTER]
-    command += ["--driver-memory", "8g", "--conf", "spark.ui.enabled=false", *arguments]
-    environment = {
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_HOME": str(spark_home()),
-        "PYSPARK_PYTHON": sys.executable,
-    }
-    return measure(command, environment, watch_children)
+    return [*command, "--driver-memory", "8g", "--conf", "spark.ui.enabled=false"]
+
+
+def spark_variables() -> dict[str, str]:
+    home = str(spark_home())
+    return {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}
+
+
+def spark_submit(arguments: list[object], watch_children: bool) -> Run:
+    return measure(spark_command() + arguments, spark_variables(), watch_children)
 
 
 @cache
 def scala_jar() -> Path:
     jar = WORK / "workloads.jar"
     compiler = ["java", "-cp", f"{spark_home()}/jars/*", "scala.tools.nsc.Main", "-usejavacp"]
-    subprocess.run([*compiler, "-d", jar, ROOT / "bench" / "Workloads.scala"], check=True)
+    subprocess.run([*compiler, "-d", jar, *(ROOT / "bench").glob("*.scala")], check=True)
     return jar
 
 

@@ -12,11 +12,13 @@ from pathlib import Path
 import duckdb
 import engines
 import event_log
+import operators
 from engines import OUTPUT, RELEASE, ROOT, WORK, Run
+from tables import heading, row
 
 Engine = Callable[[str, Path, float], Run]
 
-SUITES = "rust python processes ray scheduler shapes ui memory python-memory"
+SUITES = "rust python rust-operators python-operators processes ray scheduler shapes ui memory python-memory"
 WORD_FILES = {"wordcount": "words", "wordcount-few": "few-words", "wordcount-long": "long-words"}
 INPUTS = {
     **{workload: [name] for workload, name in WORD_FILES.items()},
@@ -69,21 +71,6 @@ def run_checked(workload: str, scale: float, contenders: list[Engine]) -> list[R
 def check(workload: str, answer: list[float], expected: list[float]) -> None:
     if len(answer) != len(expected) or not all(map(math.isclose, answer, expected)):
         sys.exit(f"{workload}: got {answer[:8]}, expected {expected[:8]}")
-
-
-def row(*cells: object) -> None:
-    print(
-        "|",
-        " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
-        "|",
-        flush=True,
-    )
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row("---", *["--:"] * (len(cells) - 1))
 
 
 def versus(names: tuple[str, str], pair: list[Engine], workloads: list[str], scale: float) -> None:
@@ -208,6 +195,8 @@ def main() -> None:
             versus(("vonk", "Scala Spark"), [engines.rust, engines.scala], workloads, scale)
         case "python":
             versus(("vonk", "PySpark"), [engines.python, engines.pyspark], workloads, scale)
+        case "rust-operators" | "python-operators":
+            operators.compare(arguments.suite.partition("-")[0], " ".join(arguments.workloads))
         case "processes":
             processes(scale)
         case "ray":

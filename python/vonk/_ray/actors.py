@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -16,6 +17,11 @@ import ray
 from vonk import _native, _worker
 from vonk._ray import files
 from vonk._ray.calls import CHUNK, FAILURES, Line, answer, describe
+
+# Ray sends a result under 100 KB with the call's reply. That takes a third of the time of sending
+# it through two object stores, so a fetch has many small results.
+_INLINE = 100_000
+_MOST_PIECES = 44
 
 
 def server_name(application: str, node: int) -> str:
@@ -43,8 +49,11 @@ class FileServer:
         """Never returns, so that the caller learns at once when this actor dies."""
         await asyncio.Event().wait()
 
-    async def read(self, request: bytes) -> bytes:
-        return await asyncio.to_thread(self._folder.serve, request)
+    async def read(self, request: bytes, count: int) -> list[bytes]:
+        """The reply in `count` pieces, of which only the last can be large."""
+        reply = await asyncio.to_thread(self._folder.serve, request)
+        starts = [*range(0, count * _INLINE, _INLINE), None]
+        return [reply[start:end] for start, end in itertools.pairwise(starts)]
 
     async def statuses(self, paths: list[str]) -> list[files.Status | None]:
         return await asyncio.to_thread(files.statuses, paths)
@@ -86,6 +95,8 @@ class Host:
     def __init__(self, application: str, patience: float) -> None:
         self._application, self._patience = application, patience
         self._servers: dict[int, Any] = {}
+        # A guess for the next fetch, from the sizes of recent ones.
+        self._pieces = _MOST_PIECES
 
     async def ping(self) -> str:
         return str(ray.get_runtime_context().get_node_id())
@@ -95,6 +106,8 @@ class Host:
     ) -> list[int]:
         """Gives the descriptors of the lines on which the executor can fetch."""
         ours, theirs = zip(*(socket.socketpair() for _ in range(cores + 1)))
+        for end in ours:
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         lines = [end.fileno() for end in theirs[1:]]
         self._process = await asyncio.create_subprocess_exec(
             *command or _worker.command(),
@@ -153,10 +166,11 @@ class Host:
         """Each request is passed on as it comes, and the replies go back in order."""
 
         async def reply(node: int, request: bytes, after: asyncio.Task[None] | None) -> None:
-            frames = await self._fetch(node, request)
+            failure, pieces = await self._fetch(node, request)
             if after:
                 await after
-            line.send(*frames)
+            line.send(failure.encode())
+            await line.send_pieces(pieces)
 
         last = None
         with contextlib.suppress(EOFError), contextlib.closing(line.writer):
@@ -164,13 +178,19 @@ class Host:
                 node = int.from_bytes(await line.receive(), "little")
                 last = asyncio.create_task(reply(node, await line.receive(), last))
 
-    async def _fetch(self, node: int, request: bytes) -> tuple[bytes, bytes]:
+    async def _fetch(self, node: int, request: bytes) -> tuple[str, list[bytes]]:
         """Gives why it failed, or else the reply."""
         try:
             if node not in self._servers:
                 name = server_name(self._application, node)
                 self._servers[node] = await asyncio.to_thread(ray.get_actor, name)
-            server = self._servers[node]
-            return b"", await answer(server, server.read.remote(request), self._patience)
+            server, count = self._servers[node], self._pieces
+            results = server.read.options(num_returns=count).remote(request, count)
+            # No thread is left waiting for a frozen node.
+            await answer(server, results[0], self._patience)
+            pieces = await answer(server, asyncio.to_thread(ray.get, results), self._patience)
+            needed = 2 + 2 * sum(map(len, pieces)) // _INLINE
+            self._pieces = min(max(needed, count - 1), _MOST_PIECES)
+            return "", pieces
         except (*FAILURES, ValueError) as failure:
-            return f"its node cannot be reached: {describe(failure)}".encode(), b""
+            return f"its node cannot be reached: {describe(failure)}", []

@@ -1,6 +1,7 @@
 """Frames on sockets, and calls to actors that may have frozen."""
 
 import asyncio
+import contextlib
 import socket
 from typing import Any
 
@@ -34,6 +35,13 @@ class Line:
         for frame in frames:
             if not self.writer.is_closing():
                 self.writer.writelines([len(frame).to_bytes(8, "little"), frame])
+
+    async def send_pieces(self, pieces: list[bytes]) -> None:
+        """Sends one frame, without ever holding all of it in a buffer."""
+        with contextlib.suppress(ConnectionError):
+            for piece in [sum(map(len, pieces)).to_bytes(8, "little"), *pieces]:
+                self.writer.write(piece)
+                await self.writer.drain()
 
 
 async def answer(actor: Any, call: Any, patience: float) -> Any:
