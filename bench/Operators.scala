@@ -5,7 +5,7 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.storage.StorageLevel
 import org.apache.spark.{HashPartitioner, SparkConf, SparkContext}
 
-/** The cases of `operators.rs` and `shapes.rs`: DATA OUTPUT ROWS ONLY. */
+/** The cases of `src/bin/operators`: DATA OUTPUT ROWS ONLY. */
 object Operators {
   case class Wide(id: Long, parent: Long, created: Long, updated: Long, price: Double, tax: Double,
     weight: Double, isOpen: Boolean, isPaid: Boolean, name: String, city: String, note: Option[String])

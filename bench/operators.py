@@ -51,7 +51,7 @@ def commands(language: str) -> list[list[object]]:
     """vonk's, and then Spark's."""
     if language == "rust":
         scala: list[object] = ["--class", "Operators", engines.scala_jar()]
-        return [[RELEASE / "vonk-bench", "operators"], engines.spark_command() + scala]
+        return [[RELEASE / "operators"], engines.spark_command() + scala]
     script = ROOT / "bench" / "operator_cases.py"
     return [
         [engines.VONK, "submit", "--master", MASTER, script],

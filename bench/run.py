@@ -185,6 +185,7 @@ def main() -> None:
 
     WORK.mkdir(parents=True, exist_ok=True)
     build = ["cargo", "build", "--release", "--quiet", "--bin=vonk-bench", "--example=word_count"]
+    build += ["--bin=operators"] if arguments.suite == "rust-operators" else []
     subprocess.run(
         [*build, "--package=vonk-bench", "--package=vonk-examples"], cwd=ROOT, check=True
     )

@@ -7,6 +7,7 @@ definitions beside the rows, once for many.
 
 from __future__ import annotations
 
+import hashlib
 import io
 import marshal
 import os
@@ -46,11 +47,24 @@ def _class(token: str) -> type:
     return _classes[token]
 
 
-def define(definition: str) -> None:
+def define(definition: str) -> type:
     """A class that is known stays as it is: unpickling would replace its methods with copies."""
     token = definition[:_TOKEN_LENGTH]
     if token not in _classes:
         _adopt(token, load(definition[_TOKEN_LENGTH:].encode("latin-1")))
+    return _classes[token]
+
+
+def definition_of(cls: type) -> str:
+    """Its token, and its pickle. One that can be imported has the same token in every process."""
+    pickled = dump(cls)[0]
+    if _is_importable(cls):
+        return hashlib.sha256(pickled).hexdigest()[:_TOKEN_LENGTH] + pickled.decode("latin-1")
+    return _token(cls) + pickled.decode("latin-1")
+
+
+def _is_importable(cls: type) -> bool:
+    return _ByValue().reducer_override(cls) is NotImplemented
 
 
 def _own_generator(module: str, name: str) -> object:
@@ -127,10 +141,7 @@ class _RowPickler(_ByValue):
             is_code = type(value) in (FunctionType, CodeType) and value is not _class
             return super().reducer_override(value) if is_code else NotImplemented
         if value not in _definitions:
-            is_importable = super().reducer_override(value) is NotImplemented
-            _definitions[value] = (
-                None if is_importable else _token(value) + dump(value)[0].decode("latin-1")
-            )
+            _definitions[value] = None if _is_importable(value) else definition_of(value)
         definition = _definitions[value]
         if definition is None:
             return NotImplemented

@@ -71,9 +71,10 @@ class Accumulator(Generic[T]):
         if not _process.is_worker:
             self._value = self.accum_param.addInPlace(self._value, term)
             return
-        total = (
-            _added_in_task[self.aid] if self.aid in _added_in_task else copy.deepcopy(self._value)
-        )
+        try:
+            total = _added_in_task[self.aid]
+        except KeyError:
+            total = copy.deepcopy(self._value)
         _added_in_task[self.aid] = self.accum_param.addInPlace(total, term)
 
     def __iadd__(self, term: T) -> Accumulator[T]:

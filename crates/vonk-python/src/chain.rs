@@ -102,6 +102,7 @@ pub enum Kind {
     KeyBy,
     Filter,
     FlatMap,
+    FlatMapValues,
     /// To the partition's index and an iterator over its rows.
     Partitions,
 }
@@ -150,6 +151,39 @@ impl Step {
             self.give(self.run(|function| apply(function, row))?)
         })
     }
+
+    /// `apply` gives a row's items, and something that `dress` needs for each of them.
+    #[inline(always)]
+    fn flat_map<T: 'static>(
+        self: Rc<Self>,
+        mut input: Chain,
+        apply: impl Fn(&Object, Object) -> PyResult<(T, Object)> + 'static,
+        dress: impl Fn(&T, Object) -> PyResult<Object> + 'static,
+    ) -> Chain {
+        let mut current = None;
+        Chain::new(&self.part.clone(), move || {
+            loop {
+                if let Some((extra, items)) = &mut current
+                    && let Some(item) = self.next_item(items)?
+                {
+                    return dress(extra, item).map(Some).map_err(|e| fail(&self.part, to_error(e)));
+                }
+                current = None;
+                let Some(row) = (input.pull)()? else { return Ok(None) };
+                let start = |f: &Object| apply(f, row).and_then(|(extra, all)| Ok((extra, all.try_iter()?)));
+                current = Some(self.run(start)?);
+            }
+        })
+    }
+}
+
+/// `row[index]`.
+#[inline(always)]
+fn item(row: &Object, index: usize) -> PyResult<Object> {
+    match row.cast_exact::<PyTuple>() {
+        Ok(tuple) => tuple.get_item(index),
+        Err(_) => row.as_any().get_item(index),
+    }
 }
 
 pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
@@ -167,7 +201,7 @@ pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
         Kind::Map => step.map(input, |f, row| call(f, &row, None)),
         Kind::KeyBy => step.map(input, move |f, row| pair(call(f, &row, None)?, row)),
         Kind::MapValues => {
-            step.map(input, move |f, row| pair(row.get_item(0)?, call(f, &row.get_item(1)?, None)?))
+            step.map(input, move |f, row| pair(item(&row, 0)?, call(f, &item(&row, 1)?, None)?))
         }
         Kind::Filter => Chain::new(part, move || {
             while let Some(row) = (input.pull)()? {
@@ -177,21 +211,12 @@ pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
             }
             Ok(None)
         }),
-        Kind::FlatMap => {
-            let mut current = None;
-            Chain::new(part, move || {
-                loop {
-                    if let Some(items) = &mut current
-                        && let Some(item) = step.next_item(items)?
-                    {
-                        return Ok(Some(item));
-                    }
-                    current = None;
-                    let Some(row) = (input.pull)()? else { return Ok(None) };
-                    current = Some(step.run(|f| call(f, &row, None)?.try_iter())?);
-                }
-            })
-        }
+        Kind::FlatMap => step.flat_map(input, |f, row| Ok(((), call(f, &row, None)?)), |(), item| Ok(item)),
+        Kind::FlatMapValues => step.flat_map(
+            input,
+            |f, row| Ok((item(&row, 0)?, call(f, &item(&row, 1)?, None)?)),
+            move |key, item| pair(key.clone(), item),
+        ),
         Kind::Partitions => {
             let rows = Rows(InTask((input, step.clone())));
             // PySpark takes a function that returns nothing as giving no rows.

@@ -8,7 +8,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 
 use crate::gil::references;
 use crate::group::ResultIterable;
-use crate::pickled::Pickled;
+use crate::pickled::{Pickled, Record};
 use crate::value::Value;
 
 /// Anything deeper is pickled whole.
@@ -77,6 +77,8 @@ fn freeze_at(
         Value::Dict(dict.iter().flat_map(<[_; 2]>::from).map(item).collect::<Result<_, _>>()?)
     } else if let Ok(group) = object.cast_exact::<ResultIterable>() {
         Value::Group(group.get().freeze(object.py(), item)?)
+    } else if let Some((class, parts)) = Record::split(object).map_err(Stop::Raised)? {
+        Value::Record(Arc::new(Record(class, freeze_at(&parts, depth + 1, seen)?)))
     } else {
         Value::Pickled(Arc::new(Pickled::of(object).map_err(Stop::Raised)?))
     })
@@ -114,6 +116,7 @@ pub fn thaw<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> 
             dict.into_any()
         }
         Value::Group(group) => Bound::new(py, ResultIterable::of(group.clone()))?.into_any(),
+        Value::Record(record) => record.build(py)?,
         Value::Pickled(pickled) => pickled.load(py)?,
     })
 }

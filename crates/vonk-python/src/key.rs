@@ -111,7 +111,7 @@ fn is_plain(value: &Value) -> bool {
     match value {
         Value::Tuple(items) => items.iter().all(is_plain),
         other => {
-            !matches!(other, Value::List(_) | Value::Dict(_) | Value::Group(_) | Value::Pickled(_))
+            !matches!(other, Value::List(_) | Value::Dict(_) | Value::Group(_) | Value::Record(_) | Value::Pickled(_))
         }
     }
 }

@@ -26,6 +26,10 @@ mod worker;
 
 use pyo3::prelude::*;
 
+/// Frozen rows are many small allocations. This library has a heap of its own, so it can choose.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 mod _native {
     use std::ffi::OsString;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyTuple, PyType};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyTuple, PyType};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{is_sizer, report_footprint};
 
@@ -103,6 +103,9 @@ impl Walk {
         if is_number(object) {
             return NUMBER;
         }
+        if object.is_none() || object.is_exact_instance_of::<PyBool>() {
+            return POINTER;
+        }
         if let Ok(text) = object.cast_exact::<PyString>() {
             return POINTER + 56 + text.len().unwrap_or(0);
         }
@@ -110,7 +113,7 @@ impl Walk {
             return POINTER;
         }
         let mut size = |item: Object| self.size(&item, depth + 1);
-        if let Ok(tuple) = object.cast_exact::<PyTuple>() {
+        if let Ok(tuple) = object.cast::<PyTuple>() {
             56 + tuple.iter().map(size).sum::<usize>()
         } else if let Ok(list) = object.cast_exact::<PyList>() {
             96 + list.iter().map(size).sum::<usize>()

@@ -1,4 +1,4 @@
-//! Objects of other types, as pickles.
+//! Objects of other types, as records or as pickles.
 //!
 //! A class from the user's script has to travel with its instances, and is far larger than one of
 //! them. So a row's pickle only names the class. The class's own pickle is written as the name of
@@ -15,6 +15,10 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use vonk::Bytes;
+
+use crate::convert::thaw;
+use crate::gil::call;
+use crate::value::Value;
 
 #[derive(Serialize, Deserialize)]
 pub struct Pickled(Bytes, Vec<Class>);
@@ -38,12 +42,37 @@ impl Pickled {
     }
 }
 
+/// An object of a class that `vonk._records` can take apart, which is far quicker than pickling it.
+#[derive(Serialize, Deserialize)]
+pub struct Record(pub Class, pub Value);
+
+impl Record {
+    /// The class of `object`, and a tuple of its parts.
+    pub fn split<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<(Class, Bound<'py, PyAny>)>> {
+        static SPLITTERS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let splitters = SPLITTERS.import(object.py(), "vonk._records", "splitters")?;
+        let splitter: Option<(PyBackedStr, Bound<'py, PyAny>)> =
+            splitters.get_item(object.get_type())?.extract()?;
+        let Some((definition, split)) = splitter else { return Ok(None) };
+        let parts = call(&split, object, None)?;
+        Ok((!parts.is_none()).then(|| (Class::of(&definition), parts)))
+    }
+
+    pub fn build<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let Self(Class(class), parts) = self;
+        let find = || py.import("vonk._records")?.call_method1("builder", (class.definition,));
+        let build = class.build.get_or_try_init(py, || find().map(Bound::unbind))?;
+        call(build.bind(py), &thaw(py, parts)?, None)
+    }
+}
+
 /// Kept for the life of the process, as Python's classes mostly are.
-struct Class(&'static Known);
+pub struct Class(&'static Known);
 
 struct Known {
     definition: &'static str,
     is_defined: AtomicBool,
+    build: PyOnceLock<Py<PyAny>>,
 }
 
 impl Class {
@@ -58,7 +87,7 @@ impl Class {
             return Self(class);
         }
         let definition: &'static str = definition.to_owned().leak();
-        let class = Box::leak(Box::new(Known { definition, is_defined: AtomicBool::new(false) }));
+        let class = Box::leak(Box::new(Known { definition, is_defined: false.into(), build: PyOnceLock::new() }));
         known.insert(&definition.as_bytes()[..prefix(definition).len()], class);
         Self(class)
     }

@@ -71,6 +71,7 @@ impl Rdd {
             "keyBy" => Kind::KeyBy,
             "filter" => Kind::Filter,
             "flatMap" => Kind::FlatMap,
+            "flatMapValues" => Kind::FlatMapValues,
             "partitions" => Kind::Partitions,
             other => return unknown("step", other),
         };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use vonk::engine::{footprint, is_sizer, report_footprint};
 use vonk::{Group, Text};
 
-use crate::pickled::Pickled;
+use crate::pickled::{Pickled, Record};
 
 /// Only exact built-in types have a form of their own, so every value thaws to the type it had.
 #[derive(Clone)]
@@ -24,11 +24,13 @@ pub enum Value {
     /// Keys and values in turn.
     Dict(Arc<[Value]>),
     Group(Group<Value>),
+    Record(Arc<Record>),
     Pickled(Arc<Pickled>),
 }
 
 impl Value {
-    pub fn pair(first: impl Into<Self>, second: impl Into<Self>) -> Self {
+    #[inline]
+    pub fn pair<A: Into<Self>, B: Into<Self>>(first: A, second: B) -> Self {
         Self::Tuple(Arc::new([first.into(), second.into()]))
     }
 
@@ -44,6 +46,7 @@ impl Value {
                     + items.iter().map(Self::heap_bytes).sum::<usize>()
             }
             Self::Group(group) => footprint(group),
+            Self::Record(record) => COUNTS_AND_HEADER + size_of::<Record>() + record.1.heap_bytes(),
             Self::Pickled(pickled) => COUNTS_AND_HEADER + footprint(&**pickled),
         }
     }
@@ -73,6 +76,7 @@ impl Serialize for Value {
             Self::List(items) => serializer.serialize_newtype_variant("Value", 0, "List", items),
             Self::Dict(items) => serializer.serialize_newtype_variant("Value", 1, "Dict", items),
             Self::Group(group) => serializer.serialize_newtype_variant("Value", 2, "Group", group),
+            Self::Record(record) => serializer.serialize_newtype_variant("Value", 4, "Record", record),
             Self::Pickled(pickled) => {
                 serializer.serialize_newtype_variant("Value", 3, "Pickled", pickled)
             }
@@ -125,6 +129,11 @@ impl<'de> de::Visitor<'de> for Visitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        if items.size_hint() == Some(2)
+            && let (Some(first), Some(second)) = (items.next_element()?, items.next_element()?)
+        {
+            return Ok(Value::pair::<Value, Value>(first, second));
+        }
         let mut all = Vec::with_capacity(items.size_hint().unwrap_or(0));
         while let Some(item) = items.next_element()? {
             all.push(item);
@@ -139,6 +148,7 @@ impl<'de> de::Visitor<'de> for Visitor {
             List,
             Dict,
             Group,
+            Record,
             Pickled,
         }
         Ok(
@@ -149,6 +159,7 @@ impl<'de> de::Visitor<'de> for Visitor {
                 Name::List => Value::List(variant.next_value()?),
                 Name::Dict => Value::Dict(variant.next_value()?),
                 Name::Group => Value::Group(variant.next_value()?),
+                Name::Record => Value::Record(variant.next_value()?),
                 Name::Pickled => Value::Pickled(variant.next_value()?),
             },
         )

@@ -3,6 +3,7 @@
 //! They move in batches, so dispatch, counting, the clock and cancellation are paid once a batch.
 
 use std::collections::VecDeque;
+use std::mem::needs_drop;
 
 use crate::Result;
 use crate::executor::abort_task;
@@ -88,7 +89,8 @@ impl<T: 'static> Stream<T> {
     /// Applies `f` to each row.
     pub fn map<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
         self.through(move |input, batch| {
-            batch.extend(input.drain(..).map(&mut f));
+            #[allow(clippy::redundant_closure)] // Through `&mut f`, the call is not inlined.
+            batch.extend(input.drain(..).map(|row| f(row)));
             Ok(())
         })
     }
@@ -114,14 +116,7 @@ impl<T: 'static> Stream<T> {
     /// Keeps the rows for which `keep` holds.
     pub fn filter(self, mut keep: impl FnMut(&T) -> bool + 'static) -> Self {
         self.through(move |input, batch| {
-            // Moving every row, kept or not, leaves no branch to mispredict.
-            let (rows, mut kept) = (&mut input[..], 0);
-            for at in 0..rows.len() {
-                let keeps = keep(&rows[at]);
-                rows.swap(kept, at);
-                kept += usize::from(keeps);
-            }
-            input.truncate(kept);
+            retain(input, &mut keep);
             std::mem::swap(input, batch);
             Ok(())
         })
@@ -207,6 +202,23 @@ impl<T: 'static> Stream<T> {
     }
 }
 
+/// Moving every row, kept or not, leaves no branch to mispredict.
+#[inline]
+fn retain<T>(rows: &mut Vec<T>, mut keep: impl FnMut(&T) -> bool) {
+    let (start, mut kept) = (rows.as_mut_ptr(), 0);
+    for at in 0..rows.len() {
+        #[allow(unsafe_code)]
+        // SAFETY: `kept <= at < len`. A row that owns nothing may be overwritten, and its old copy
+        // is never looked at again; any other is swapped, so that each is dropped once.
+        unsafe {
+            let (row, place) = (start.add(at), start.add(kept));
+            kept += usize::from(keep(&*row));
+            if needs_drop::<T>() { place.swap(row) } else { place.copy_from(row, 1) }
+        }
+    }
+    rows.truncate(kept);
+}
+
 /// Reads a stream row by row.
 pub struct Cursor<T> {
     stream: Stream<T>,
@@ -263,7 +275,10 @@ impl<T: 'static> Iterator for Rows<T> {
 
     fn fold<A, F: FnMut(A, T) -> A>(mut self, mut total: A, mut add: F) -> A {
         loop {
-            total = self.0.batch.drain(..).fold(total, &mut add);
+            // A vector's loop can be vectorised, and a deque's cannot.
+            let mut batch = Vec::from(std::mem::take(&mut self.0.batch));
+            total = batch.drain(..).fold(total, &mut add);
+            self.0.batch = batch.into();
             let Some(row) = self.next() else { return total };
             total = add(total, row);
         }

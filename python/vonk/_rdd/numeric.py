@@ -122,8 +122,15 @@ def histogram(self: RDD[Any], buckets: int | Sequence[Any]) -> tuple[Sequence[An
 def _equal_edges(rdd: RDD[Any], buckets: int) -> list[Any]:
     if buckets < 1:
         raise PySparkValueError(f"a histogram needs at least 1 bucket, not {buckets}")
-    ends = rdd.map(lambda row: (row, row))
-    low, high = ends.reduce(lambda a, b: (builtins.min(a[0], b[0]), builtins.max(a[1], b[1])))
+
+    def ends(rows: Iterator[Any]) -> Iterator[Any]:
+        found: list[Any] = []
+        while some := list(itertools.islice(rows, 4096)):
+            found = [builtins.min(found + some), builtins.max(found + some)]
+        yield from found
+
+    found = at_least_one(rdd.mapPartitions(ends).collect(), "histogram")
+    low, high = builtins.min(found), builtins.max(found)
     if low == high or buckets == 1:
         return [low, high]
     width = (high - low) / buckets

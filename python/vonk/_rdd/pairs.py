@@ -44,7 +44,7 @@ def mapValues(self: RDD[tuple[K, V]], f: Callable[[V], U]) -> RDD[tuple[K, U]]:
 @operation
 def flatMapValues(self: RDD[tuple[K, V]], f: Callable[[V], Iterable[U]]) -> RDD[tuple[K, U]]:
     """Applies `f` to each value, and pairs each item with the key. The partitioner is kept."""
-    return self.flatMap(lambda row: ((row[0], item) for item in f(row[1])), True)
+    return self._then("flatMapValues", f, keeps_keys=True)
 
 
 @operation

@@ -35,10 +35,14 @@ def _generator(seed: int, partition: int) -> random.Random:
     return generator
 
 
-def _poisson(generator: random.Random, mean: float) -> int:
-    """How many arrivals fall within `mean`, when the waits between them are exponential."""
-    arrivals = itertools.accumulate(iter(lambda: generator.expovariate(1.0), None))
-    return next(count for count, time in enumerate(arrivals) if time >= mean)
+def _repeat(rows: Iterator[T], mean: Callable[[T], float], generator: random.Random) -> Iterator[T]:
+    """Each row is a stretch of time, and is given once for each event of a Poisson process in it."""
+    wait = generator.expovariate(1.0)
+    for row in rows:
+        wait -= mean(row)
+        while wait < 0:
+            yield row
+            wait -= math.log(1.0 - generator.random())
 
 
 def _sample(
@@ -48,13 +52,17 @@ def _sample(
 
     def draw(partition: int, rows: Iterator[T]) -> Iterator[T]:
         generator = _generator(fixed, partition)
-        for row in rows:
-            if with_replacement:
-                yield from itertools.repeat(row, _poisson(generator, fraction(row)))
-            elif generator.random() < fraction(row):
-                yield row
+        if with_replacement:
+            return _repeat(rows, fraction, generator)
+        lot = generator.random
+        return (row for row in rows if lot() < fraction(row))
 
     return self.mapPartitionsWithIndex(draw, True)
+
+
+def _length(rows: Iterator[object]) -> Iterator[int]:
+    last = collections.deque(enumerate(rows, 1), maxlen=1)
+    yield last[0][0] if last else 0
 
 
 def _check(*fractions: float) -> None:
@@ -106,7 +114,7 @@ def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None =
         raise ValueError("Sample size cannot be negative")
     if num > _LARGEST_SAMPLE:
         raise ValueError(f"Sample size cannot be greater than {_LARGEST_SAMPLE}")
-    sizes = self.mapPartitions(lambda rows: [sum(1 for _ in rows)]).collect()
+    sizes = self.mapPartitions(_length).collect()
     starts, generator = [0, *itertools.accumulate(sizes)], random.Random(seed)
     everything = range(starts[-1])
     if withReplacement and everything:
@@ -118,7 +126,10 @@ def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None =
         wanted[bisect.bisect_right(starts, position) - 1].add(position)
 
     def pick(partition: int, rows: Iterator[T]) -> Iterator[tuple[int, Any]]:
-        return (pair for pair in enumerate(rows, starts[partition]) if pair[0] in wanted[partition])
+        before = starts[partition] - 1
+        for position in sorted(wanted[partition]):
+            yield from ((position, row) for row in itertools.islice(rows, position - before - 1, position - before))
+            before = position
 
     found = dict(self.mapPartitionsWithIndex(pick)._collect(sorted(wanted)))
     return [found[position] for position in positions if position in found]

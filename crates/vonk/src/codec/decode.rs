@@ -55,6 +55,15 @@ impl Decoder {
             self.block = block?;
             self.blocks_read += 1;
         }
+        if self.tag_among(tag::NAMES, tag::NAMES).is_some() {
+            for _ in 0..self.count()? {
+                let [tag] = self.array()?;
+                self.name(tag)?;
+            }
+            if self.at == self.block.len() {
+                return Err(Fault::damaged("a block has names and no value"));
+            }
+        }
         Ok(true)
     }
 

@@ -1,5 +1,7 @@
 //! Values to blocks.
 
+use std::ops::Range;
+
 use serde::ser::{self, Error as _, Serialize};
 
 use super::{Fault, MAX_DEPTH, tag};
@@ -41,6 +43,56 @@ impl Encoder {
     /// The bytes that wait for their block to fill.
     pub fn pending(&self) -> usize {
         self.block.len()
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.block
+    }
+
+    /// For an encoder whose sink fails: adds `value` unless it takes over `limit` bytes. Its names
+    /// are all indexes, so its bytes can be copied alone.
+    #[inline]
+    pub(super) fn push_within<T: Serialize>(&mut self, value: &T, limit: usize) -> bool {
+        let start = self.block.len();
+        self.block_size = start + limit;
+        // It lies in a pair, and the first try may spell names that are new.
+        for _ in 0..2 {
+            let names = self.names.len();
+            let fits = self.wrapped(value).is_ok() && self.block.len() <= self.block_size;
+            if fits && self.names.len() == names {
+                return true;
+            }
+            self.block.truncate(start);
+            self.depth = 0;
+            if !fits {
+                break;
+            }
+        }
+        false
+    }
+
+    /// Adds a pair of `key` and a value in `other`. Each block begins with the names of `other`.
+    #[inline]
+    pub(super) fn push_pair_from<K: Serialize>(
+        &mut self,
+        key: &K,
+        other: &Self,
+        value: Range<usize>,
+    ) -> Result<()> {
+        if self.block.len() >= self.block_size {
+            self.flush()?;
+        }
+        if self.block.is_empty() && !other.names.is_empty() {
+            self.counted(tag::NAMES, other.names.len())?;
+            other.names.iter().try_for_each(|name| self.name(name))?;
+        }
+        self.block.push(tag::SHORT_SEQUENCE + 2);
+        // A block that ended within the key would take the names with it.
+        let block_size = std::mem::replace(&mut self.block_size, usize::MAX);
+        let written = self.wrapped(key);
+        self.block_size = block_size;
+        self.block.extend_from_slice(&other.block[value]);
+        Ok(written?)
     }
 
     /// Ends the current block, unless it is empty.

@@ -7,6 +7,7 @@
 
 mod decode;
 mod encode;
+mod parking;
 mod size;
 mod tag;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use decode::{Blocks, Decoder};
 pub(crate) use encode::Encoder;
+pub(crate) use parking::{Parking, Ticket};
 pub use size::{footprint, is_sizer, report_footprint};
 
 use crate::{Error, Result};

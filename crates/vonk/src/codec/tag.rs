@@ -38,6 +38,8 @@ pub const VARIANT: u8 = 0x30;
 pub const NEW_NAME: u8 = 0x31;
 /// Then the index of a name, as a number.
 pub const NAME: u8 = 0x32;
+/// Only at the start of a block, and no value: a count, and that many `NEW_NAME`s.
+pub const NAMES: u8 = 0x33;
 
 /// `SHORT_SEQUENCE + n`, then `n` values.
 pub const SHORT_SEQUENCE: u8 = 0x40;

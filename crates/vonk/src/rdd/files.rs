@@ -1,7 +1,7 @@
 //! RDDs from files, and files from RDDs.
 
 use std::fmt::Display;
-use std::io::{BufReader, Read, Write};
+use std::io::{Read, Write};
 
 use bytes::Bytes;
 
@@ -92,25 +92,7 @@ impl Context {
         }
         let read = capture!([length], move |(split, _): &(Split, Decoding), part: &Part| {
             part.record(|metrics| metrics.input_bytes += split.end - split.start);
-            let (mut source, path, length) =
-                (BufReader::new(split.open()?), split.file.path().to_owned(), *length);
-            Ok(Stream::generate(move || {
-                let mut record = Vec::with_capacity(length.min(1 << 20));
-                match source
-                    .by_ref()
-                    .take(length as u64)
-                    .read_to_end(&mut record)
-                    .doing("read", &path)?
-                {
-                    0 => Ok(None),
-                    read if read == length => Ok(Some(record.into())),
-                    read => Err(Error::io(
-                        "read",
-                        &path,
-                        format!("its last record has {read} of {length} bytes"),
-                    )),
-                }
-            }))
+            Ok(io::records(split.open()?, split.file.path().into(), *length))
         });
         self.files(
             "BinaryRecordRDD",

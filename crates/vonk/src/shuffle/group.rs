@@ -79,8 +79,7 @@ impl<V> Contents<V> {
 impl<V: Data> Group<V> {
     /// Clones of the values, in the order of the rows that they came from.
     pub fn iter(&self) -> GroupIter<V> {
-        let decoder = self.0.spilled.as_ref().map(|spilled| Box::new(spilled.decoder()));
-        GroupIter { group: self.clone(), decoder, at: 0 }
+        self.clone().into_iter()
     }
 
     /// All the values, in memory.
@@ -95,7 +94,9 @@ impl<V: Data> Group<V> {
 /// The iterator of a [`Group`]. It owns what it needs, so a closure can return it.
 pub struct GroupIter<V> {
     group: Group<V>,
-    decoder: Option<Box<Decoder>>,
+    /// With how many values it has left.
+    on_disk: Option<Box<(Decoder, usize)>>,
+    /// Among the values in memory.
     at: usize,
 }
 
@@ -104,26 +105,36 @@ impl<V: Data> GroupIter<V> {
     #[doc(hidden)]
     #[inline]
     pub fn try_next(&mut self) -> Result<Option<V>> {
-        let contents = &*self.group.0;
-        let value = match (self.at.checked_sub(contents.spilled_len()), &mut self.decoder) {
-            (None, Some(decoder)) => Some(decoder.read()?),
-            (at, _) => at.and_then(|at| contents.rest.get(at).cloned()),
-        };
-        self.at += usize::from(value.is_some());
-        Ok(value)
+        if let Some((decoder, left @ 1..)) = self.on_disk.as_deref_mut() {
+            *left -= 1;
+            return decoder.read().map(Some);
+        }
+        Ok(self.next_in_memory())
+    }
+
+    #[inline(always)]
+    fn next_in_memory(&mut self) -> Option<V> {
+        let value = self.group.0.rest.get(self.at)?;
+        self.at += 1;
+        Some(value.clone())
+    }
+
+    #[cold]
+    fn next_of_large(&mut self) -> Option<V> {
+        self.try_next().unwrap_or_else(|error| abort_task(error))
     }
 }
 
 impl<V: Data> Iterator for GroupIter<V> {
     type Item = V;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<V> {
-        self.try_next().unwrap_or_else(|error| abort_task(error))
+        if self.on_disk.is_some() { self.next_of_large() } else { self.next_in_memory() }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = self.group.len() - self.at;
+        let left = self.on_disk.as_ref().map_or(0, |own| own.1) + self.group.0.rest.len() - self.at;
         (left, Some(left))
     }
 }
@@ -134,8 +145,10 @@ impl<V: Data> IntoIterator for Group<V> {
     type Item = V;
     type IntoIter = GroupIter<V>;
 
+    #[inline]
     fn into_iter(self) -> GroupIter<V> {
-        self.iter()
+        let on_disk = self.0.spilled.as_ref().map(|own| Box::new((own.decoder(), own.len)));
+        GroupIter { group: self, on_disk, at: 0 }
     }
 }
 

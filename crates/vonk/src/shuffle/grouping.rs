@@ -47,11 +47,11 @@ pub(super) fn gather<S: Hashing<K>, K: Data, V: Data>(
 ) -> Result<Gathered<K, V>> {
     let mut rows = Probes::<S, K, V>::new(rows);
     let mut groups = Groups { table: Table::new(), hot: HashMap::new() };
-    let (mut bytes, mut limit) = (0, workspace.limit);
+    let (mut bytes, mut limit, mut later) = (0, workspace.limit, Vec::new());
     while let Some((found, key, value)) = rows.next(&groups.table)? {
         bytes += value_bytes(&value);
         match found {
-            Found::At(index) => groups.table.entries[index].1.push(value),
+            Found::At(index) => later.push((index as u32, value)),
             Found::Vacant(vacancy) => {
                 bytes += Table::<K, V>::SLOT_BYTES + size_of::<Values<V>>() + footprint(&key);
                 groups.table.insert(vacancy, key, Values::from_buf([value]));
@@ -61,6 +61,7 @@ pub(super) fn gather<S: Hashing<K>, K: Data, V: Data>(
             continue;
         }
         workspace.note_use(bytes);
+        groups.add(take(&mut later));
         if let Some(freed) = groups.spill_hot_key(bytes / 4, workspace)? {
             bytes -= freed;
         } else if depth.can_cut(groups.table.entries.len()) {
@@ -71,13 +72,14 @@ pub(super) fn gather<S: Hashing<K>, K: Data, V: Data>(
         }
     }
     workspace.note_use(bytes);
+    groups.add(later);
     Ok(Gathered::Whole(groups))
 }
 
-/// A vector that doubles is on average a third empty.
+/// For a moment it has two places: among the later values, and in its group.
 #[inline]
 fn value_bytes<V: Data>(value: &V) -> usize {
-    footprint(value) + size_of::<V>() / 2
+    footprint(value) + size_of::<(u32, V)>()
 }
 
 pub(super) struct Groups<K, V> {
@@ -87,6 +89,22 @@ pub(super) struct Groups<K, V> {
 }
 
 impl<K: Data, V: Data> Groups<K, V> {
+    /// Adds values, each with the index of its entry. Counting them first saves growing each group
+    /// step by step, which took most of the time.
+    fn add(&mut self, values: Vec<(u32, V)>) {
+        let entries = &mut self.table.entries;
+        let mut counts = vec![0; if values.is_empty() { 0 } else { entries.len() }];
+        values.iter().for_each(|&(index, _)| counts[index as usize] += 1);
+        entries.iter_mut().zip(counts).for_each(|((_, group), count)| group.reserve_exact(count));
+        let mut values = values.into_iter();
+        while let Some((index, value)) = values.next() {
+            if let Some(&(soon, _)) = values.as_slice().get(16) {
+                prefetch_index::prefetch_index(&entries[..], soon as usize);
+            }
+            entries[index as usize].1.push(value);
+        }
+    }
+
     /// If one key's values take `worthwhile` bytes, moves them to disk and gives their size.
     /// Cutting into buckets could never make such a key smaller.
     #[cold]

@@ -10,33 +10,6 @@ use crate::{Data, Result};
 /// Rows decoded at a time from each of the streams being merged.
 const READ_AHEAD: usize = 128;
 
-/// As many rows as fit in a workspace, sorted.
-pub(super) struct Chunk<K, V> {
-    pub rows: Vec<(K, V)>,
-    pub largest_row: usize,
-    pub is_last: bool,
-}
-
-impl<K: Data, V: Data> Chunk<K, V> {
-    pub fn read<S: Sorting<K>>(input: &mut Cursor<(K, V)>, workspace: &Workspace) -> Result<Self> {
-        let (mut chunk, mut bytes) = (Self { rows: Vec::new(), largest_row: 0, is_last: false }, 0);
-        while bytes <= workspace.limit {
-            let Some(row) = input.next_of(BATCH)? else {
-                chunk.is_last = true;
-                break;
-            };
-            let size = footprint(&row);
-            chunk.largest_row = chunk.largest_row.max(size);
-            // A stable sort needs a second place for rows.
-            bytes += size + size_of_val(&row);
-            chunk.rows.push(row);
-        }
-        workspace.note_use(bytes);
-        S::sort(&mut chunk.rows)?;
-        Ok(chunk)
-    }
-}
-
 /// Sorts one partition by key. Rows with equal keys keep their order.
 pub(crate) fn sort<S: Sorting<K>, K: Data, V: Data>(
     rows: Stream<(K, V)>,
@@ -44,13 +17,24 @@ pub(crate) fn sort<S: Sorting<K>, K: Data, V: Data>(
 ) -> Result<Stream<(K, V)>> {
     let (mut input, mut runs, mut largest_row) = (Cursor::new(rows), Vec::new(), 0);
     loop {
-        let chunk = Chunk::read::<S>(&mut input, &workspace)?;
-        if chunk.is_last && runs.is_empty() {
-            return Ok(Stream::of(chunk.rows));
+        let (mut chunk, mut bytes) = (Vec::new(), 0);
+        while bytes <= workspace.limit
+            && let Some(row) = input.next_of(BATCH)?
+        {
+            let size = footprint(&row);
+            largest_row = largest_row.max(size);
+            // A stable sort needs a second place for rows.
+            bytes += size + size_of_val(&row);
+            chunk.push(row);
         }
-        largest_row = largest_row.max(chunk.largest_row);
-        runs.push(workspace.spill(chunk.rows)?.rows(0));
-        if chunk.is_last {
+        workspace.note_use(bytes);
+        S::sort(&mut chunk)?;
+        let is_last = bytes <= workspace.limit;
+        if is_last && runs.is_empty() {
+            return Ok(Stream::of(chunk));
+        }
+        runs.push(workspace.spill(chunk)?.rows(0));
+        if is_last {
             return merge::<S, K, V>(runs, largest_row, &workspace);
         }
     }

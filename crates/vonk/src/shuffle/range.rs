@@ -10,16 +10,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
-use super::merge::{Chunk, merge};
+use super::merge::merge;
 use super::strategy::Sorting;
-use crate::codec::footprint;
+use crate::codec::{Parking, Ticket, footprint};
 use crate::executor::{Part, Reading};
 use crate::storage::{BLOCK, Run, RunWriter};
-use crate::stream::{Cursor, Stream};
+use crate::stream::{BATCH, Cursor, Stream};
 use crate::{Data, Result};
 
 /// The segment of a map output that holds an [`Index`] for each of its sorted runs.
 const INDEXES: usize = 0;
+/// How many rows ahead a value is prefetched.
+const LOOKAHEAD: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 struct Index<K> {
@@ -37,6 +39,36 @@ pub(crate) struct Assignment<K> {
     /// For each sorted run: its map task, and the segments in which the range begins and ends.
     runs: Vec<(usize, usize, usize)>,
     largest_row: usize,
+}
+
+/// As many rows as fit in a workspace, sorted.
+struct Chunk<K, V> {
+    rows: Vec<(K, Ticket)>,
+    values: Parking<V>,
+    largest_row: usize,
+    is_last: bool,
+}
+
+impl<K: Data, V: Data> Chunk<K, V> {
+    fn read<S: Sorting<K>>(input: &mut Cursor<(K, V)>, workspace: &Workspace) -> Result<Self> {
+        let (mut rows, mut values, mut key_bytes) = (Vec::new(), Parking::new(), 0);
+        let (mut largest_row, mut is_last) = (0, false);
+        while !is_last && key_bytes + values.bytes() <= workspace.limit {
+            match input.next_of(BATCH)? {
+                Some((key, value)) => {
+                    let (size, ticket) = (footprint(&key), values.park(value));
+                    largest_row = largest_row.max(size + values.size_of(ticket));
+                    // A stable sort needs a second place for rows.
+                    key_bytes += size + size_of::<Ticket>() + size_of::<(K, Ticket)>();
+                    rows.push((key, ticket));
+                }
+                None => is_last = true,
+            }
+        }
+        workspace.note_use(key_bytes + values.bytes());
+        S::sort(&mut rows)?;
+        Ok(Self { rows, values, largest_row, is_last })
+    }
 }
 
 pub(crate) fn write_runs<S: Sorting<K>, K: Data, V: Data>(
@@ -64,7 +96,7 @@ pub(crate) fn write_runs<S: Sorting<K>, K: Data, V: Data>(
 
 /// Short segments make a good sample and save reducers reading, but the index must stay small.
 fn write_run<K: Data, V: Data>(
-    Chunk { rows, largest_row, .. }: Chunk<K, V>,
+    Chunk { rows, values, largest_row, .. }: Chunk<K, V>,
     first_segment: usize,
     reducers: usize,
     writer: &mut RunWriter,
@@ -72,7 +104,8 @@ fn write_run<K: Data, V: Data>(
     let sample_every = rows.len().div_ceil((2 * reducers).max(64)) as u64;
     let mut segments: Vec<(K, u64)> = Vec::new();
     let (mut index_bytes, mut full_at) = (0, 0);
-    for row in rows {
+    for (at, row) in rows.iter().enumerate() {
+        rows.get(at + LOOKAHEAD).inspect(|&&(_, later)| values.prefetch(later));
         let sampled = |&(_, rows): &(K, u64)| rows >= sample_every && index_bytes < BLOCK;
         if segments.last().is_none_or(sampled) || writer.position() >= full_at {
             writer.switch_to(first_segment + segments.len())?;
@@ -81,7 +114,7 @@ fn write_run<K: Data, V: Data>(
             full_at = writer.position() + BLOCK.max(256 * key_bytes) as u64;
             segments.push((row.0.clone(), 0));
         }
-        writer.push(0, &row)?;
+        values.write_pair(&row.0, row.1, writer.encoder())?;
         segments.last_mut().expect("a segment is open").1 += 1;
     }
     Ok(Index { first_segment, segments, largest_row })

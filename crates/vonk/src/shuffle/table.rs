@@ -78,7 +78,13 @@ impl<K, V> Table<K, V> {
     fn grow(&mut self) {
         let mut slots = vec![Slot::default(); self.slots.len() * 2];
         let mask = slots.len() - 1;
-        for &slot in self.slots.iter().filter(|slot| slot.entry != 0) {
+        // Half are empty, at random. Moving the others to the front needs no branch.
+        let (old, mut taken) = (&mut self.slots[..], 0);
+        for at in 0..old.len() {
+            old[taken] = old[at];
+            taken += usize::from(old[taken].entry != 0);
+        }
+        for &slot in &old[..taken] {
             let mut at = slot.hash as usize & mask;
             while slots[at].entry != 0 {
                 at = (at + 1) & mask;

@@ -72,6 +72,12 @@ impl RunWriter {
         self.encoders[segment].push(row)
     }
 
+    /// The encoder of a sequential writer.
+    #[inline]
+    pub fn encoder(&mut self) -> &mut Encoder {
+        &mut self.encoders[0]
+    }
+
     pub fn finish(self) -> Result<Arc<Run>> {
         for mut encoder in self.encoders {
             encoder.flush()?;

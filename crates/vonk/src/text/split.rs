@@ -27,13 +27,13 @@ impl Text {
     /// The words between runs of white space, like [`str::split_whitespace`].
     #[inline]
     pub fn split_whitespace(&self) -> impl Iterator<Item = Self> + use<> {
-        self.split(char::is_whitespace).filter(|word| !word.is_empty())
+        self.split(Whitespace(char::is_whitespace)).filter(|word| !word.is_empty())
     }
 
     /// The words between runs of ASCII white space, like [`str::split_ascii_whitespace`].
     #[inline]
     pub fn split_ascii_whitespace(&self) -> impl Iterator<Item = Self> + use<> {
-        self.split(|c: char| c.is_ascii_whitespace()).filter(|word| !word.is_empty())
+        self.split(Whitespace(|c: char| c.is_ascii_whitespace())).filter(|word| !word.is_empty())
     }
 
     /// The lines without their endings, like [`str::lines`].
@@ -101,10 +101,31 @@ impl<F: FnMut(char) -> bool> Separator for F {
     }
 }
 
+/// A test that no printable ASCII passes, so such characters can be skipped a word at a time.
+struct Whitespace<F>(F);
+
+impl<F: FnMut(char) -> bool> Separator for Whitespace<F> {
+    #[inline(always)]
+    fn find_in(&mut self, text: &Text, mut from: usize) -> Option<Range<usize>> {
+        while let Some(&first) = text.0.window(from).and_then(|window| window.first_chunk()) {
+            let bytes = u128::from_le_bytes(first);
+            let unprintable = (bytes.wrapping_sub(ONES * u128::from(b'!')) | bytes) & (ONES << 7);
+            from += unprintable.trailing_zeros() as usize / 8;
+            match text.as_bytes().get(from)? {
+                b' ' => return Some(from..from + 1),
+                _ if unprintable != 0 => break,
+                _ => {}
+            }
+        }
+        self.0.find_in(text, from)
+    }
+}
+
+const ONES: u128 = u128::MAX / 0xff;
+
 /// Most pieces are short, and one look at two words of memory beats the call to `memchr`.
 #[inline(always)]
 fn find_byte(byte: u8, text: &Text, from: usize) -> Option<usize> {
-    const ONES: u128 = u128::MAX / 0xff;
     if let Some(&first) = text.0.window(from).and_then(|window| window.first_chunk()) {
         let zero_at_match = u128::from_le_bytes(first) ^ (ONES * u128::from(byte));
         let matches = zero_at_match.wrapping_sub(ONES) & !zero_at_match & (ONES << 7);

@@ -1,23 +1,27 @@
 //! Every source, transformation, action and sink. `Operators.scala` has the same cases.
+//!
+//! `operators DATA OUTPUT ROWS ONLY` times each case that has ONLY in its name.
+
+mod shapes;
 
 use std::path::Path;
 use std::time::Instant;
 
 use vonk::{
-    BoxError, Compression, Context, Data, Output, Partitioner, Rdd, Result, StorageLevel, capture,
+    BoxError, Compression, Conf, Context, Data, Output, Partitioner, Rdd, Result, StorageLevel, capture,
 };
 
 const ROUNDS: usize = 2;
 
-pub struct Bench {
-    pub sc: Context,
-    pub rows: i64,
-    pub only: String,
+struct Bench {
+    sc: Context,
+    rows: i64,
+    only: String,
 }
 
 impl Bench {
     /// Prints the best time of `work`, and its answer.
-    pub fn case(&self, name: &str, work: impl Fn() -> Result<i64>) -> Result<()> {
+    fn case(&self, name: &str, work: impl Fn() -> Result<i64>) -> Result<()> {
         if name.contains(&self.only) {
             let (mut seconds, mut answer) = (f64::INFINITY, 0);
             for _ in 0..ROUNDS {
@@ -31,18 +35,18 @@ impl Bench {
     }
 
     /// The numbers below `rows`, shuffled.
-    pub fn numbers(&self, partitions: usize) -> Rdd<i64> {
+    fn numbers(&self, partitions: usize) -> Rdd<i64> {
         let rows = self.rows;
         self.sc.range_in(0..rows, partitions).map(capture!([rows], move |n| n * 7919 % *rows))
     }
 }
 
-pub fn held<T: Data>(rdd: Rdd<T>) -> Result<Rdd<T>> {
+fn held<T: Data>(rdd: Rdd<T>) -> Result<Rdd<T>> {
     rdd.cache().count().map(|_| rdd)
 }
 
 /// The number of rows, if all are in order.
-pub fn ordered<K: Data + Ord>(keys: Rdd<K>) -> Result<i64> {
+fn ordered<K: Data + Ord>(keys: Rdd<K>) -> Result<i64> {
     let spans = keys.map_partitions(|mut keys| {
         let first = keys.next()?;
         let step = |(last, count): (K, i64), key: K| (last <= key).then_some((key, count + 1));
@@ -54,7 +58,16 @@ pub fn ordered<K: Data + Ord>(keys: Rdd<K>) -> Result<i64> {
     Ok(if is_sorted { spans.iter().map(|span| span.2).sum() } else { -1 })
 }
 
-pub fn run(bench: &Bench, data: &Path, output: &Path) -> Result<(), BoxError> {
+fn main() -> Result<(), BoxError> {
+    let [_, data, output, rows, only] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("run this through bench/run.py".into());
+    };
+    let bench = Bench { sc: Context::new(Conf::new())?, rows: rows.parse()?, only: only.clone() };
+    run(&bench, data.as_ref(), output.as_ref())?;
+    shapes::run(&bench)
+}
+
+fn run(bench: &Bench, data: &Path, output: &Path) -> Result<(), BoxError> {
     let Bench { sc, rows, .. } = bench;
     let (rows, keys) = (*rows, *rows / 10);
     let numbers = held(bench.numbers(2))?;

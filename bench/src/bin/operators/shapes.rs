@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use vonk::{BoxError, Data, Key, Rdd, Result, Text, capture};
 
-use crate::operators::{Bench, held, ordered};
+use crate::{Bench, held, ordered};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Wide {
