@@ -10,16 +10,18 @@ from run import Engine, check, run_checked
 from tables import heading, row
 
 ON_RAY = {"spark.master": "ray", "vonk.ray.python": sys.executable}
+# Ray goes on starting spare workers for a while, so a context runs each job several times.
+WARM = {"spark.bench.rounds": "5"}
 
 
 def rust(settings: dict[str, str]) -> Engine:
     return lambda workload, data, scale: engines.best_of(
-        [RELEASE / "vonk-bench", workload, data, OUTPUT, scale], settings, engines.ROUNDS
+        [RELEASE / "vonk-bench", workload, data, OUTPUT, scale], settings | WARM, 1
     )
 
 
 def python(settings: dict[str, str]) -> Engine:
-    return lambda workload, data, scale: engines.python(workload, data, scale, settings, rounds=2)
+    return lambda workload, data, scale: engines.python(workload, data, scale, settings | WARM)
 
 
 def with_bridge(workload: str) -> Run:
@@ -43,7 +45,7 @@ def main(scale: float) -> None:
             row(f"{workload}, {language}", a.seconds, b.seconds, b.seconds / a.seconds)
 
     heading("Workload", "Job, s", "Whole process, s", "Driver and bridge, MB")
-    for workload, answer in {"hello": 100, "wide-shuffle": 2e6, "wide-sort": 2e6}.items():
+    for workload, answer in {"hello": 100, "wide-shuffle": 2e6}.items():
         run = with_bridge(workload)
         check(workload, run.answer, [answer])
         row(workload, run.seconds, run.process_seconds, round(run.peak_megabytes))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -136,4 +137,11 @@ def scala(workload: str, data: Path, scale: float) -> Run:
 def pyspark(workload: str, data: Path, scale: float) -> Run:
     return spark_submit(
         [ROOT / "bench" / "workloads.py", workload, data, OUTPUT, scale], workload != "hello"
+    )
+
+
+def script(name: str) -> Callable[[str, Path, float], Run]:
+    """An engine that is a Python script of this folder."""
+    return lambda workload, data, scale: best_of(
+        [sys.executable, ROOT / "bench" / name, workload, data, OUTPUT, scale], {}, ROUNDS
     )

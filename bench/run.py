@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -18,7 +19,10 @@ from tables import heading, row
 
 Engine = Callable[[str, Path, float], Run]
 
-SUITES = "rust python rust-operators python-operators processes ray scheduler shapes ui memory python-memory"
+SUITES = """rust python rust-operators python-operators duckdb bare growth processes ray
+    scheduler shapes ui memory python-memory"""
+SHUFFLING = ["wordcount", "sort", "join", "group", "pagerank"]
+ALL_SEVEN = [*SHUFFLING, "chain", "kmeans"]
 WORD_FILES = {"wordcount": "words", "wordcount-few": "few-words", "wordcount-long": "long-words"}
 INPUTS = {
     **{workload: [name] for workload, name in WORD_FILES.items()},
@@ -82,10 +86,34 @@ def versus(names: tuple[str, str], pair: list[Engine], workloads: list[str], sca
         a, b = (run.process_seconds if workload == "hello" else run.seconds for run in runs)
         ratios[workload] = b / a
         row(workload, a, b, f"{b / a:.1f}", *(round(run.peak_megabytes) for run in runs))
-    shuffling = [ratios.get(name) for name in ("wordcount", "sort", "join", "group", "pagerank")]
-    if all(shuffling):
-        mean = statistics.geometric_mean(ratio for ratio in shuffling if ratio)
-        print(f"\nGeometric mean of wordcount, sort, join, group and pagerank: {mean:.1f}")
+    for names_of_mean in (SHUFFLING, ALL_SEVEN):
+        if ratios.keys() >= set(names_of_mean):
+            mean = statistics.geometric_mean(ratios[name] for name in names_of_mean)
+            print(f"\nGeometric mean of {', '.join(names_of_mean)}: {mean:.1f}")
+
+
+def bare(scale: float) -> None:
+    heading("Workload", "vonk, s", "Bare loop, s", "vonk / bare")
+    data = data_set("few-points", scale).parent
+    for workload in ("chain", "kmeans", "kmeans-loops"):
+        ours = engines.python(workload, data, scale, rounds=engines.ROUNDS)
+        loop = engines.script("bare.py")(workload, data, scale)
+        if workload == "chain":
+            check(workload, ours.answer, loop.answer)
+        row(workload, ours.seconds, loop.seconds, ours.seconds / loop.seconds)
+
+
+def growth(scale: float) -> None:
+    """Two cores against one, and ten times the input against one time."""
+    heading("Workload", "Rust, 10x", "Rust, two cores", "Python, 10x", "Python, two cores")
+    for workload in ALL_SEVEN:
+        cells = []
+        for engine in (engines.rust, engines.python):
+            two, one = (partial(engine, settings={"spark.master": f"local[{n}]"}) for n in (2, 1))
+            large, alone = run_checked(workload, scale, [two, one])
+            [small] = run_checked(workload, scale / 10, [two])
+            cells += [large.seconds / small.seconds, alone.seconds / large.seconds]
+        row(workload, *cells)
 
 
 def processes(scale: float) -> None:
@@ -198,6 +226,13 @@ def main() -> None:
             versus(("vonk", "PySpark"), [engines.python, engines.pyspark], workloads, scale)
         case "rust-operators" | "python-operators":
             operators.compare(arguments.suite.partition("-")[0], " ".join(arguments.workloads))
+        case "duckdb":
+            pair: list[Engine] = [engines.rust, engines.script("duck.py")]
+            versus(("vonk", "DuckDB"), pair, SHUFFLING[:3], scale)
+        case "bare":
+            bare(scale)
+        case "growth":
+            growth(scale)
         case "processes":
             processes(scale)
         case "ray":

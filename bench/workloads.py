@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import sys
 import time
 from operator import add
@@ -74,6 +75,10 @@ def nearest_by_loops(centers, point):
     return best
 
 
+def plus(a, b):
+    return [x + y for x, y in zip(a[0], b[0])], a[1] + b[1]
+
+
 def kmeans_loops(sc, data, output, scale):
     return kmeans(sc, data, output, scale, nearest_by_loops)
 
@@ -81,9 +86,6 @@ def kmeans_loops(sc, data, output, scale):
 def kmeans(sc, data, output, scale, nearest=nearest_by_dist):
     def assign(point):
         return nearest(centers, point), (point, 1)
-
-    def plus(a, b):
-        return [x + y for x, y in zip(a[0], b[0])], a[1] + b[1]
 
     lines = sc.textFile(f"{data}/few-points.txt")
     points = lines.map(lambda line: [float(x) for x in line.split()]).cache()
@@ -128,6 +130,10 @@ if __name__ == "__main__":
         # Neither engine's start-up is part of a job's time.
         if workload != "hello":
             context.parallelize(range(100)).count()
-        started = time.perf_counter()
-        answer = globals()[workload.replace("-", "_")](context, data, output, float(scale))
-        print(json.dumps({"seconds": time.perf_counter() - started, "answer": answer}))
+        times = []
+        for _ in range(int(context.getConf().get("spark.bench.rounds", "1"))):
+            shutil.rmtree(output, ignore_errors=True)
+            started = time.perf_counter()
+            answer = globals()[workload.replace("-", "_")](context, data, output, float(scale))
+            times.append(time.perf_counter() - started)
+        print(json.dumps({"seconds": min(times), "answer": answer}))

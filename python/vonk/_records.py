@@ -36,7 +36,7 @@ def _is_array(cls: type) -> bool:
     return cls is getattr(sys.modules.get("numpy"), "ndarray", None)
 
 
-def _split_of(cls: type) -> Callable[[Any], object] | None:
+def _split_of(cls: Any) -> Callable[[Any], object] | None:
     """What gives the parts of an instance, or `None` for one that has to be pickled."""
     if _is_array(cls):
         return _split_array

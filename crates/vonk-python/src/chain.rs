@@ -170,7 +170,9 @@ impl Step {
                 }
                 current = None;
                 let Some(row) = (input.pull)()? else { return Ok(None) };
-                let start = |f: &Object| apply(f, row).and_then(|(extra, all)| Ok((extra, all.try_iter()?)));
+                let start = |f: &Object| {
+                    apply(f, row).and_then(|(extra, all)| Ok((extra, all.try_iter()?)))
+                };
                 current = Some(self.run(start)?);
             }
         })
@@ -211,7 +213,9 @@ pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
             }
             Ok(None)
         }),
-        Kind::FlatMap => step.flat_map(input, |f, row| Ok(((), call(f, &row, None)?)), |(), item| Ok(item)),
+        Kind::FlatMap => {
+            step.flat_map(input, |f, row| Ok(((), call(f, &row, None)?)), |(), item| Ok(item))
+        }
         Kind::FlatMapValues => step.flat_map(
             input,
             |f, row| Ok((item(&row, 0)?, call(f, &item(&row, 1)?, None)?)),

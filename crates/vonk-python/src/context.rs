@@ -5,13 +5,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-use vonk::engine::{Host, Launcher, ScopeGuard, Stream};
+use pyo3::types::{PyBytes, PyList};
+use vonk::engine::{Host, Launcher, ScopeGuard};
 use vonk::events::CallSite;
 use vonk::{Accumulator, Bytes, Captured, Conf, Error, JobStatus, LocalProperties, ScopeOptions};
 
 use crate::errors::blocking;
 use crate::functions::Functions;
+use crate::packets::Packets;
 use crate::rdd::Rdd;
 use crate::value::Value;
 
@@ -155,8 +156,9 @@ impl Context {
         self.sc.set_local_property(key, value);
     }
 
-    fn parallelize(&self, slices: Vec<Vec<Value>>) -> Rdd {
-        Rdd(self.sc.collection(slices, |rows| Ok(Stream::cloned_from(rows, Captured::value))))
+    fn parallelize(&self, slices: Vec<Bound<'_, PyList>>) -> PyResult<Rdd> {
+        let slices = slices.iter().map(Packets::freeze).collect::<PyResult<_>>()?;
+        Ok(Rdd(self.sc.collection(slices, |packets: Captured<Packets>| Ok(packets.rows()))))
     }
 
     fn union(&self, rdds: Vec<PyRef<'_, Rdd>>) -> Rdd {

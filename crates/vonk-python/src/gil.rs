@@ -31,7 +31,11 @@ unsafe impl<T> Sync for InTask<T> {}
 
 /// Calls `function` without making a tuple of the arguments, as PyO3 must under the stable ABI.
 #[inline(always)]
-pub fn call<'py>(function: &Bound<'py, PyAny>, first: &Bound<'py, PyAny>, second: Option<&Bound<'py, PyAny>>) -> PyResult<Bound<'py, PyAny>> {
+pub fn call<'py>(
+    function: &Bound<'py, PyAny>,
+    first: &Bound<'py, PyAny>,
+    second: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
     let (second, end) = (second.map_or(null_mut(), Bound::as_ptr), null_mut::<ffi::PyObject>());
     // SAFETY: the arguments are live objects up to the first null, and the result is a new reference.
     unsafe {

@@ -74,6 +74,28 @@ pub fn pairs(rows: &Rdd<Value>, exactly: bool) -> Rdd<(Key, Value)> {
     pairs.preserves_partitioning()
 }
 
+/// What a row has beside its first item: the second of a plain pair, or else the whole row.
+type Rest = (Value, IsWhole);
+type IsWhole = bool;
+
+/// The rows by their first items. A long key is then not held twice.
+pub fn by_first(rows: &Rdd<Value>) -> Rdd<(Key, Rest)> {
+    let frozen = |row: Value| match &row {
+        Value::Tuple(pair) if pair.len() == 2 => {
+            Ok((Key::thawed_from(pair[0].clone())?, (pair[1].clone(), false)))
+        }
+        _ => {
+            let key = thaw(py(), &row).and_then(|row| row.get_item(0)).or_error()?;
+            Ok((Key::of(key), (row, true)))
+        }
+    };
+    rows.try_map::<_, vonk::Error>(frozen).preserves_partitioning()
+}
+
+pub fn whole_row((key, (rest, is_whole)): (Key, Rest)) -> Result<Value> {
+    Ok(if is_whole { rest } else { Value::pair(key.into_value()?, rest) })
+}
+
 /// The rows as keys and live values.
 pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
     let pairs = rows.derive(|part| {

@@ -19,6 +19,7 @@ mod keyed;
 mod live;
 mod node;
 mod order;
+mod packets;
 mod pickled;
 mod rdd;
 mod value;

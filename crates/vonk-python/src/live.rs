@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyTuple, PyType};
+use pyo3::types::{
+    PyBool, PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyTuple, PyType,
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{is_sizer, report_footprint};
 

@@ -1,10 +1,12 @@
 //! The scratch folder of a Ray node, for the actor that serves it.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use vonk::Bytes;
 use vonk::engine::{Published, Scratch};
 
@@ -32,8 +34,31 @@ impl NodeFolder {
         })
     }
 
-    /// Answers an executor's request for map outputs.
-    fn serve(&self, py: Python<'_>, request: &[u8]) -> PyResult<Vec<u8>> {
-        blocking(py, || self.published.serve(Bytes::copy_from_slice(request)))
+    /// Answers an executor's request for map outputs, in `count` pieces. All but the last have at
+    /// most `size` bytes.
+    fn serve<'py>(
+        &self,
+        py: Python<'py>,
+        request: &[u8],
+        count: usize,
+        size: usize,
+    ) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        let parts = blocking(py, || self.published.serve(Bytes::copy_from_slice(request)))?;
+        let mut left: usize = parts.iter().map(Bytes::len).sum();
+        let (mut parts, mut part) = (parts.into_iter(), Bytes::new());
+        let piece = |number| {
+            let length = if number < count { left.min(size) } else { left };
+            left -= length;
+            PyBytes::new_with(py, length, |mut room| {
+                while !room.is_empty() {
+                    if part.is_empty() {
+                        part = parts.next().expect("more is left");
+                    }
+                    part = part.slice(room.write(&part)?..);
+                }
+                Ok(())
+            })
+        };
+        (1..=count).map(piece).collect()
     }
 }

@@ -87,7 +87,11 @@ impl Class {
             return Self(class);
         }
         let definition: &'static str = definition.to_owned().leak();
-        let class = Box::leak(Box::new(Known { definition, is_defined: false.into(), build: PyOnceLock::new() }));
+        let class = Box::leak(Box::new(Known {
+            definition,
+            is_defined: false.into(),
+            build: PyOnceLock::new(),
+        }));
         known.insert(&definition.as_bytes()[..prefix(definition).len()], class);
         Self(class)
     }

@@ -16,11 +16,12 @@ use crate::context::Properties;
 use crate::convert::thaw;
 use crate::errors::{OrError, blocking, to_exception};
 use crate::functions::Functions;
-use crate::gil::{Object, py, without_collector};
+use crate::gil::{Object, py};
 use crate::key::{Equality, Key};
 use crate::keyed::{self, Partitioner, pairs};
 use crate::live::Live;
 use crate::order::Order;
+use crate::packets::Packets;
 use crate::value::Value;
 
 #[pyclass(frozen)]
@@ -218,18 +219,14 @@ impl Rdd {
 
     /// The values of these pairs, sorted by key: across so many partitions, or else within each.
     fn sorted_values(&self, rising: bool, partitions: Option<usize>) -> Self {
-        fn sort<const RISING: bool>(
-            pairs: vonk::Rdd<(Key, Value)>,
-            partitions: Option<usize>,
-        ) -> vonk::Rdd<Value> {
-            match partitions {
-                Some(partitions) => {
-                    pairs.with_shuffle_partitions(partitions).sort_with::<Order<RISING>>().values()
-                }
-                None => pairs.sort_within_with::<Order<RISING>>().values().preserves_partitioning(),
-            }
-        }
-        Self(if rising { sort::<true> } else { sort::<false> }(pairs(&self.0, true), partitions))
+        let values = sorted(pairs(&self.0, true), rising, partitions).values();
+        Self(if partitions.is_some() { values } else { values.preserves_partitioning() })
+    }
+
+    /// These rows, sorted by their first items.
+    fn sorted_rows(&self, rising: bool, partitions: Option<usize>) -> Self {
+        let rows = sorted(keyed::by_first(&self.0), rising, partitions).try_map(keyed::whole_row);
+        Self(if partitions.is_some() { rows } else { rows.preserves_partitioning() })
     }
 
     fn collect<'py>(
@@ -240,13 +237,9 @@ impl Rdd {
     ) -> PyResult<Bound<'py, PyList>> {
         let all = || self.0.num_partitions().map(|count| (0..count).collect());
         let results = blocking(py, || {
-            self.0.run_job_with(partitions.map_or_else(all, Ok)?, has_effects, Stream::collect)
+            self.0.run_job_with(partitions.map_or_else(all, Ok)?, has_effects, Packets::of)
         })?;
-        let rows = PyList::empty(py);
-        without_collector(py, || {
-            results.into_iter().flatten().try_for_each(|row| rows.append(row))
-        })?;
-        Ok(rows)
+        Packets::thaw_all(py, results)
     }
 
     fn take(&self, py: Python<'_>, count: usize) -> PyResult<Vec<Value>> {
@@ -264,7 +257,8 @@ impl Rdd {
     }
 
     fn local_iterator(&self) -> Partitions {
-        Partitions(Mutex::new(self.0.glom().to_local_iterator()))
+        let packed = self.0.derive(|part| Ok(Stream::of([Packets::of(part.parent(0)?)?])));
+        Partitions(Mutex::new(packed.to_local_iterator()))
     }
 
     fn save_text(
@@ -290,17 +284,31 @@ impl Rdd {
     }
 }
 
+fn sorted<V: vonk::Data>(
+    pairs: vonk::Rdd<(Key, V)>,
+    rising: bool,
+    partitions: Option<usize>,
+) -> vonk::Rdd<(Key, V)> {
+    match (partitions.map(|count| pairs.with_shuffle_partitions(count)), rising) {
+        (Some(pairs), true) => pairs.sort_with::<Order<true>>(),
+        (Some(pairs), false) => pairs.sort_with::<Order<false>>(),
+        (None, true) => pairs.sort_within_with::<Order<true>>(),
+        (None, false) => pairs.sort_within_with::<Order<false>>(),
+    }
+}
+
 fn output(path: PathBuf, overwrites: bool) -> Output {
     if overwrites { Output::new(path).overwrite() } else { Output::new(path) }
 }
 
 /// Each partition's rows, with a job for each.
 #[pyclass(frozen)]
-pub struct Partitions(Mutex<LocalIterator<Vec<Value>>>);
+pub struct Partitions(Mutex<LocalIterator<Packets>>);
 
 #[pymethods]
 impl Partitions {
-    fn next(&self, py: Python<'_>) -> PyResult<Option<Vec<Value>>> {
-        blocking(py, || self.0.lock().next().transpose())
+    fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyList>>> {
+        let partition = blocking(py, || self.0.lock().next().transpose())?;
+        partition.map(|packets| Packets::thaw_all(py, [packets])).transpose()
     }
 }

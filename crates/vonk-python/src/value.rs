@@ -76,7 +76,9 @@ impl Serialize for Value {
             Self::List(items) => serializer.serialize_newtype_variant("Value", 0, "List", items),
             Self::Dict(items) => serializer.serialize_newtype_variant("Value", 1, "Dict", items),
             Self::Group(group) => serializer.serialize_newtype_variant("Value", 2, "Group", group),
-            Self::Record(record) => serializer.serialize_newtype_variant("Value", 4, "Record", record),
+            Self::Record(record) => {
+                serializer.serialize_newtype_variant("Value", 4, "Record", record)
+            }
             Self::Pickled(pickled) => {
                 serializer.serialize_newtype_variant("Value", 3, "Pickled", pickled)
             }

@@ -89,7 +89,7 @@ impl<T: 'static> Stream<T> {
     /// Applies `f` to each row.
     pub fn map<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
         self.through(move |input, batch| {
-            #[allow(clippy::redundant_closure)] // Through `&mut f`, the call is not inlined.
+            #[allow(clippy::redundant_closure)] // Passed as `&mut f`, it is not inlined.
             batch.extend(input.drain(..).map(|row| f(row)));
             Ok(())
         })

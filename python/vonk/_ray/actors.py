@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import os
 import shutil
 import signal
@@ -51,9 +50,7 @@ class FileServer:
 
     async def read(self, request: bytes, count: int) -> list[bytes]:
         """The reply in `count` pieces, of which only the last can be large."""
-        reply = await asyncio.to_thread(self._folder.serve, request)
-        starts = [*range(0, count * _INLINE, _INLINE), None]
-        return [reply[start:end] for start, end in itertools.pairwise(starts)]
+        return await asyncio.to_thread(self._folder.serve, request, count, _INLINE)
 
     async def statuses(self, paths: list[str]) -> list[files.Status | None]:
         return await asyncio.to_thread(files.statuses, paths)
@@ -186,9 +183,9 @@ class Host:
                 self._servers[node] = await asyncio.to_thread(ray.get_actor, name)
             server, count = self._servers[node], self._pieces
             results = server.read.options(num_returns=count).remote(request, count)
-            # No thread is left waiting for a frozen node.
-            await answer(server, results[0], self._patience)
-            pieces = await answer(server, asyncio.to_thread(ray.get, results), self._patience)
+            # Only the last can be in an object store. The others have come with it.
+            last = await answer(server, results[-1], self._patience)
+            pieces = [*await asyncio.to_thread(ray.get, results[:-1]), last]
             needed = 2 + 2 * sum(map(len, pieces)) // _INLINE
             self._pieces = min(max(needed, count - 1), _MOST_PIECES)
             return "", pieces

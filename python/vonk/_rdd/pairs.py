@@ -246,8 +246,16 @@ def _as_keys(rdd: RDD[Any]) -> RDD[tuple[Any, bool]]:
     return rdd.map(lambda row: (row, True))
 
 
-def _key_of_pair(keyfunc: Callable[[Any], Any] | None) -> Callable[[Any], Any]:
-    return operator.itemgetter(0) if keyfunc is None else lambda row: keyfunc(row[0])
+def _sort_pairs(
+    rdd: RDD[Any], keyfunc: Callable[[Any], Any] | None, ascending: bool, partitions: int | None
+) -> RDD[Any]:
+    """Across so many partitions, or else within each."""
+    by = None if partitions else rdd.partitioner
+    if keyfunc is None:
+        fresh = rdd._afresh()
+        return fresh._wrap(fresh._native.sorted_rows(bool(ascending), partitions), by=by)
+    keyed = rdd._then("keyBy", lambda row: keyfunc(row[0]), keeps_keys=True)
+    return keyed._wrap(keyed._native.sorted_values(bool(ascending), partitions), by=by)
 
 
 @operation
@@ -270,7 +278,7 @@ def sortByKey(
     keyfunc: Callable[[K], Any] | None = None,
 ) -> RDD[tuple[K, V]]:
     """Sorts the rows by their keys, or by `keyfunc` of those."""
-    return self.sortBy(_key_of_pair(keyfunc), ascending, numPartitions)
+    return _sort_pairs(self, keyfunc, ascending, self._reducers(numPartitions))
 
 
 @operation
@@ -282,7 +290,4 @@ def repartitionAndSortWithinPartitions(
     keyfunc: Callable[[K], Any] | None = None,
 ) -> RDD[tuple[K, V]]:
     """Moves the rows as `partitionBy` does, and sorts each partition by key."""
-    keyed = self.partitionBy(numPartitions, partitionFunc)._then(
-        "keyBy", _key_of_pair(keyfunc), keeps_keys=True
-    )
-    return keyed._wrap(keyed._native.sorted_values(bool(ascending), None), by=keyed.partitioner)
+    return _sort_pairs(self.partitionBy(numPartitions, partitionFunc), keyfunc, ascending, None)

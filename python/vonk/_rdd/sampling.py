@@ -36,7 +36,7 @@ def _generator(seed: int, partition: int) -> random.Random:
 
 
 def _repeat(rows: Iterator[T], mean: Callable[[T], float], generator: random.Random) -> Iterator[T]:
-    """Each row is a stretch of time, and is given once for each event of a Poisson process in it."""
+    """Each row is a stretch of time, given once for each event of a Poisson process in it."""
     wait = generator.expovariate(1.0)
     for row in rows:
         wait -= mean(row)
@@ -128,7 +128,10 @@ def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None =
     def pick(partition: int, rows: Iterator[T]) -> Iterator[tuple[int, Any]]:
         before = starts[partition] - 1
         for position in sorted(wanted[partition]):
-            yield from ((position, row) for row in itertools.islice(rows, position - before - 1, position - before))
+            yield from (
+                (position, row)
+                for row in itertools.islice(rows, position - before - 1, position - before)
+            )
             before = position
 
     found = dict(self.mapPartitionsWithIndex(pick)._collect(sorted(wanted)))

@@ -8,7 +8,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use vonk::{
-    BoxError, Compression, Conf, Context, Data, Output, Partitioner, Rdd, Result, StorageLevel, capture,
+    BoxError, Compression, Conf, Context, Data, Output, Partitioner, Rdd, Result, StorageLevel,
+    capture,
 };
 
 const ROUNDS: usize = 2;

@@ -26,7 +26,20 @@ fn wide(id: i64) -> Wide {
     let (price, name, city) = (id as f64 / 4.0, format!("name{id}"), format!("city{}", id % 99));
     let (parent, created, updated) = (id / 2, id + 1_700_000_000, id + 1_800_000_000);
     let (tax, weight, is_open, is_paid) = (price / 5.0, 1.5, id % 2 == 0, true);
-    Wide { id, parent, created, updated, price, tax, weight, is_open, is_paid, name, city, note: None }
+    Wide {
+        id,
+        parent,
+        created,
+        updated,
+        price,
+        tax,
+        weight,
+        is_open,
+        is_paid,
+        name,
+        city,
+        note: None,
+    }
 }
 
 fn primitives<K: Key + Ord, V: Data>(bench: &Bench, shape: &str, pairs: Rdd<(K, V)>) -> Result<()> {

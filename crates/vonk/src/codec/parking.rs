@@ -70,7 +70,12 @@ impl<V: Serialize> Parking<V> {
 
     /// Writes what `out.push(&(key, value))` would. `out` must hold no other rows.
     #[inline]
-    pub fn write_pair(&self, key: &impl Serialize, ticket: Ticket, out: &mut Encoder) -> Result<()> {
+    pub fn write_pair(
+        &self,
+        key: &impl Serialize,
+        ticket: Ticket,
+        out: &mut Encoder,
+    ) -> Result<()> {
         match ticket.open() {
             (place, 0) => out.push(&(key, &self.large[place])).and_then(|()| out.flush()),
             (start, length) => out.push_pair_from(key, &self.encoder, start..start + length),

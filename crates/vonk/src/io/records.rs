@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 
+use crate::Error;
 use crate::error::IoContext;
 use crate::stream::Stream;
-use crate::Error;
 
 const CHUNK: usize = 64 << 10;
 

@@ -14,7 +14,7 @@ use crate::stream::{BATCH, Stream};
 /// Below this many entries the table fits in the processor's cache, and prefetching only costs.
 const CACHED_ENTRIES: usize = 1 << 12;
 /// How many rows ahead an entry is prefetched. Its slot is prefetched twice as early.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 20;
 
 pub(super) struct Table<K, V> {
     /// Open addressing, at most half full.

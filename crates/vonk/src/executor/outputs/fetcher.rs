@@ -11,11 +11,11 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::Reading;
-use super::published::{Piece, Reply, Request, Wanted};
+use super::published::{self, Piece, Reply, Request, Wanted};
 use crate::executor::process::wire;
 use crate::executor::{Executor, Location, NodeId};
 use crate::storage::BLOCK;
-use crate::{Error, Result, codec};
+use crate::{Error, Result};
 
 const LARGEST_REPLY: usize = 4 << 20;
 const MOST_RANGES: usize = 1024;
@@ -37,7 +37,7 @@ impl Lines {
         let reply = |_| {
             let (failure, reply) = (wire::receive_frame(&line)?, wire::receive_frame(&line)?);
             Ok(match failure.is_empty() {
-                true => codec::from_bytes(reply),
+                true => published::decode(reply.into()),
                 false => Err(Error::Executor(String::from_utf8_lossy(&failure).into())),
             })
         };

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use vonk_events::ExecutorId;
@@ -38,13 +38,41 @@ pub(super) struct Wanted {
 }
 
 /// What there is of each wanted output, up to the one that passed the limit.
-pub(super) type Reply = Vec<Result<Piece>>;
+pub(super) type Reply<Block = Bytes> = Vec<Result<Piece<Block>>>;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Piece {
+pub(super) struct Piece<Block = Bytes> {
     /// Each with its segment.
-    pub blocks: Vec<(usize, Bytes)>,
+    pub blocks: Vec<(usize, Block)>,
     pub is_last: bool,
+}
+
+fn map_blocks<A, B>(reply: Reply<A>, mut change: impl FnMut(A) -> B) -> Reply<B> {
+    let mut piece = |Piece { blocks, is_last }: Piece<A>| {
+        let blocks = blocks.into_iter().map(|(segment, block)| (segment, change(block))).collect();
+        Piece { blocks, is_last }
+    };
+    reply.into_iter().map(|own| own.map(&mut piece)).collect()
+}
+
+/// A reply is sent as its blocks, then itself with their lengths in their place, then the length
+/// of that. So neither side copies a block to encode or decode it.
+fn encode(reply: Reply) -> Result<Vec<Bytes>> {
+    let mut parts = Vec::new();
+    let outline = map_blocks(reply, |block| {
+        parts.push(block.clone());
+        block.len()
+    });
+    let mut outline = codec::to_bytes(&outline)?;
+    outline.extend((outline.len() as u64).to_le_bytes());
+    parts.push(outline.into());
+    Ok(parts)
+}
+
+pub(super) fn decode(mut bytes: Bytes) -> Result<Reply> {
+    let length = bytes.split_off(bytes.len() - size_of::<u64>()).get_u64_le() as usize;
+    let outline = codec::from_bytes(bytes.split_off(bytes.len() - length))?;
+    Ok(map_blocks(outline, |length| bytes.split_to(length)))
 }
 
 impl Published {
@@ -77,8 +105,8 @@ impl Published {
         Ok(run)
     }
 
-    /// Answers a request from an executor on another node.
-    pub fn serve(&self, request: Bytes) -> Result<Vec<u8>> {
+    /// Answers a request from an executor on another node, in parts to send one after another.
+    pub fn serve(&self, request: Bytes) -> Result<Vec<Bytes>> {
         let Request { wanted, each, mut all } = codec::from_bytes(request)?;
         let mut reply = Reply::new();
         for wanted in wanted {
@@ -90,7 +118,7 @@ impl Published {
                 break;
             }
         }
-        codec::to_bytes(&reply)
+        encode(reply)
     }
 
     fn read(&self, Wanted { location, segments, skipped }: Wanted, limit: usize) -> Result<Piece> {
