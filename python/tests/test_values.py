@@ -1,10 +1,16 @@
 import collections
 import dataclasses
+import datetime
+import decimal
+import importlib
+import pickle
 import random
+import typing
 from operator import add
 
 import numpy as np
 import pytest
+from cloudpickle import dumps
 from conftest import on_vonk, report
 
 from vonk import AccumulatorParam, Row, StorageLevel
@@ -204,3 +210,84 @@ def test_python_objects_spill_within_the_budget(start):
     lists = pairs.map(lambda row: (row[1]["n"] % 20_000, [row[1]["n"]])).reduceByKey(add)
     assert lists.values().map(sum).sum() == total
     assert sum(stage["spilled_bytes"] > 0 for stage in report(sc)["stages"] if stage["tasks"]) >= 3
+
+
+def test_objects_that_are_taken_apart_come_back_as_pickle_gives_them(sc, tmp_path):
+    Pair = collections.namedtuple("Pair", "left right")
+
+    class Derived(Pair):
+        def __new__(cls, left, right):
+            return super().__new__(cls, left, right)
+
+    @dataclasses.dataclass(frozen=True)
+    class Box:
+        inside: object
+
+    @dataclasses.dataclass
+    class Forgetful:
+        kept: int
+
+        def __getstate__(self):
+            return {"kept": 0}
+
+    shared, looped, fixed = [1], Box([]), np.ones(2)
+    looped.inside.append(looped)
+    fixed.flags.writeable = False
+    grid = np.arange(6.0).reshape(2, 3)
+    arrays = [grid, grid.T, grid[:, ::2], grid[:0], np.array(7), grid > 2, grid.astype(">i2")]
+    arrays += [np.array(["a"]), np.array([None]), np.ma.array([1], mask=[True]), fixed]
+    rows = [Pair(1, Pair([], "")), Derived(1, 2), Box(Box(None)), *arrays]
+    special = [Forgetful(5), Pair(shared, shared), looped]
+    for rdd in routes(sc, sc.parallelize(rows + special, 2), tmp_path / "saved"):
+        *back, forgetful, twins, loop = rdd.collect()
+        assert repr(back) == repr(rows) and list(map(type, back)) == list(map(type, rows))
+        assert back[3].flags.writeable and back[4].flags.f_contiguous
+        assert forgetful.kept == 0 and twins.left is twins.right and loop.inside[0] is loop
+
+
+def test_sorting_by_key_keeps_each_row_as_it_is(sc):
+    Pair = collections.namedtuple("Pair", "key value")
+    rows = [(3, "plain"), [1, "list"], Pair(2.0, "named"), (0, "of", "three")]
+    expected = sorted(rows, key=lambda row: row[0])
+    assert repr(sc.parallelize(rows).sortByKey().collect()) == repr(expected)
+
+
+def test_what_points_back_into_an_object_still_does(sc):
+    class Counter:
+        def __init__(self):
+            self.count, self.step, self.peers = 0, self.add, collections.deque([self])
+
+        def add(self):
+            self.count += 1
+
+    class Listed(typing.NamedTuple):
+        name: str
+        items: list
+
+        def __iter__(self):
+            return iter(self.items)
+
+    [counter] = sc.parallelize([Counter()]).collect()
+    counter.step()
+    assert counter.count == 1 and counter.peers[0] is counter
+    assert sc.parallelize([Listed("n", [8, 9])]).collect() == [
+        pickle.loads(dumps(Listed("n", [8, 9])))
+    ]
+
+
+def test_times_decimals_and_sets_keep_their_details(sc, tmp_path):
+    offset = datetime.timedelta(hours=-3, microseconds=1)
+    zones = [None, datetime.timezone.utc, datetime.timezone(offset), datetime.timezone(offset, "X")]
+    rows = [datetime.datetime(2027, 1, 2, 3, 4, 5, 6, zone, fold=1) for zone in zones]
+    rows += [datetime.date.max, datetime.time(1, fold=1), offset, decimal.Decimal("1.50")]
+    rows += [{(1, 2)}, frozenset([frozenset()]), set()]
+    for rdd in routes(sc, sc.parallelize(rows, 2), tmp_path / "saved"):
+        assert repr(rdd.collect()) == repr(rows)
+
+
+def test_collected_rows_have_the_class_of_a_reloaded_module(sc, write, monkeypatch):
+    monkeypatch.syspath_prepend(write("reloaded.py", "class Thing: pass").parent)
+    module = importlib.import_module("reloaded")
+    for _ in range(2):
+        assert type(sc.parallelize([module.Thing()]).first()) is module.Thing
+        importlib.reload(module)

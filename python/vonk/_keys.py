@@ -38,7 +38,7 @@ def _rule_for(cls: type) -> Callable[[Any], object]:
         return lambda key: None
     hasher: object = cls.__hash__
     if hasher is None:
-        _refuse(cls, "it is unhashable. Use a tuple for a list, and a frozenset for a set")
+        _refuse(cls, "it is unhashable. Use a tuple, a frozenset or a frozen dataclass")
     if issubclass(cls, enum.Enum) and cls.__eq__ is object.__eq__:
         return lambda key: stand_in(key.name) if key.name else stand_in(key.value)
     if issubclass(cls, type):

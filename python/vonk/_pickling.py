@@ -25,6 +25,8 @@ from vonk.broadcast import Broadcast
 from vonk.errors import PySparkPicklingError
 
 _TOKEN_LENGTH = 32
+# Begins the token of a class that can be imported. Other tokens are all hexadecimal.
+_BY_NAME = "="
 
 _classes: dict[str, type] = {}
 _tokens: dict[type, str] = {}
@@ -59,8 +61,13 @@ def definition_of(cls: type) -> str:
     """Its token, and its pickle. One that can be imported has the same token in every process."""
     pickled = dump(cls)[0]
     if _is_importable(cls):
-        return hashlib.sha256(pickled).hexdigest()[:_TOKEN_LENGTH] + pickled.decode("latin-1")
+        token = (_BY_NAME + hashlib.sha256(pickled).hexdigest())[:_TOKEN_LENGTH]
+        return token + pickled.decode("latin-1")
     return _token(cls) + pickled.decode("latin-1")
+
+
+def is_by_name(definition: str) -> bool:
+    return definition.startswith(_BY_NAME)
 
 
 def _is_importable(cls: type) -> bool:

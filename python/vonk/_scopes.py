@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import os
 import sys
 from collections.abc import Callable
@@ -29,7 +30,17 @@ def call_site() -> tuple[str, int]:
     frame: FrameType = sys._getframe(1)
     while frame.f_back is not None and is_own_file(frame.f_code.co_filename):
         frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno or 0
+    return _cell_or_file(frame.f_code.co_filename), frame.f_lineno or 0
+
+
+def _cell_or_file(path: str) -> str:
+    """A notebook's cell is compiled as a temporary file, but its user knows it as `In[3]`."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    named = getattr(getattr(shell, "compile", None), "format_code_name", lambda _: None)(path)
+    if not named or path not in linecache.cache:
+        return path
+    linecache.cache[named[1]] = linecache.cache[path]
+    return str(named[1])
 
 
 def operation(method: F) -> F:

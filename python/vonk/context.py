@@ -273,7 +273,9 @@ class SparkContext:
         errors: str | None = None,
     ) -> RDD[str]:
         """The lines of a file, a folder, a glob, or a list of those with commas between."""
-        lines: RDD[Any] = RDD(self, self._engine.text_file((name, minPartitions, encoding, errors)))
+        lines: RDD[Any] = RDD(
+            self, self._engine.text_file((_one_path(name), minPartitions, encoding, errors))
+        )
         return lines if use_unicode else lines._then("map", str.encode)
 
     @operation
@@ -288,7 +290,7 @@ class SparkContext:
     ) -> RDD[tuple[str, str]]:
         """Each file as its URL and its whole text."""
         files: RDD[Any] = RDD(
-            self, self._engine.whole_text_files((path, minPartitions, encoding, errors))
+            self, self._engine.whole_text_files((_one_path(path), minPartitions, encoding, errors))
         )
         return (
             files if use_unicode else files._then("map", lambda file: tuple(map(str.encode, file)))
@@ -297,17 +299,19 @@ class SparkContext:
     @operation
     def binaryFiles(self, path: Path, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
         """Each file as its URL and its bytes."""
-        return RDD(self, self._engine.binary_files((path, minPartitions, None, None)))
+        return RDD(self, self._engine.binary_files((_one_path(path), minPartitions, None, None)))
 
     @operation
     def binaryRecords(self, path: Path, recordLength: int) -> RDD[bytes]:
         """The records of files in which each has the same length."""
-        return RDD(self, self._engine.binary_records((path, None, None, None), recordLength))
+        return RDD(
+            self, self._engine.binary_records((_one_path(path), None, None, None), recordLength)
+        )
 
     @operation
     def pickleFile(self, name: Path, minPartitions: int | None = None) -> RDD[Any]:
         """The rows that `RDD.saveAsPickleFile` saved, with a partition for each file."""
-        return RDD(self, self._engine.object_file((name, None, None, None)))
+        return RDD(self, self._engine.object_file((_one_path(name), None, None, None)))
 
     @operation
     def runJob(
@@ -444,6 +448,12 @@ class SparkContext:
     getSystemProperty = _unsupported.method("getSystemProperty", _unsupported.JVM)
     setSystemProperty = _unsupported.method("setSystemProperty", _unsupported.JVM)
     resources = property(_unsupported.method("resources", _unsupported.RESOURCES))
+
+
+def _one_path(path: Path) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise PySparkTypeError(f"a path is needed, not {path!r:.80}. Join several with commas")
+    return path
 
 
 def _numbers(bounds: tuple[int, int, int]) -> Iterable[Any]:

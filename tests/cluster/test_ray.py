@@ -269,7 +269,8 @@ def test_a_node_that_joins_gets_work(cluster, start, tmp_path):
 def test_a_given_number_of_executors(cluster, start):
     sc = start("ray", **{"spark.executor.instances": 1})
     assert sc.defaultParallelism == 1
-    assert len(set(sc.range(6, numSlices=6).map(node_of_task).collect())) == 1
+    [used] = set(sc.range(6, numSlices=6).map(node_of_task).collect())
+    assert [node.name for node in cluster.nodes if node.actors()] == [used]
 
 
 def test_recovery_and_checks_hold_across_nodes(cluster, start):
@@ -320,7 +321,7 @@ def test_a_driver_that_no_node_matches_gets_an_error(cluster, submit, tmp_path):
     assert "no node can run this application" in driver.communicate(timeout=60)[0]
 
 
-def test_inside_a_ray_job(cluster, submit, data, bucket, tmp_path):
+def test_inside_a_ray_job(cluster, tmp_path):
     """`ray job submit` runs its command with the job's runtime environment in this variable."""
     marker = {"runtime_env": {"env_vars": {"OF_THE_JOB": "yes"}}, "metadata": {}}
     script = tmp_path / "script.py"
@@ -331,6 +332,13 @@ def test_inside_a_ray_job(cluster, submit, data, bucket, tmp_path):
     variables = os.environ | {"RAY_JOB_CONFIG_JSON_ENV_VAR": json.dumps(marker)}
     printed = subprocess.check_output([VONK, "submit", "--master", "ray", script], env=variables)
     assert printed == b"yes\n"
+
+    broken = {"runtime_env": {"py_modules": ["file:///nowhere.zip"]}, "metadata": {}}
+    variables["RAY_JOB_CONFIG_JSON_ENV_VAR"] = json.dumps(broken)
+    ended = subprocess.run(
+        [VONK, "submit", "--master", "ray", script], env=variables, capture_output=True, timeout=60
+    )
+    assert b"no node can run" in ended.stderr and b"nowhere.zip" in ended.stderr
 
 
 def test_with_no_ray_or_no_cluster_the_error_says_what_to_do(start, tmp_path):

@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -29,11 +30,11 @@ def proxy(interfere):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def relay(self):
-            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             headers, (status, body) = [], interfere(self) or (None, None)
             if status is None:
                 server = http.client.HTTPConnection("127.0.0.1", S3_PORT)
-                server.request(self.command, self.path, sent, dict(self.headers))
+                server.request(self.command, self.path, self.sent, dict(self.headers))
                 answer = server.getresponse()
                 status, body = answer.status, answer.read()
                 headers = [h for h in answer.getheaders() if h[0] != "Transfer-Encoding"]
@@ -67,7 +68,8 @@ def test_each_source_reads_what_it_would_from_a_disk(start, bucket, tmp_path):
         bucket.put(name, contents)
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(contents)
-    bucket.put("text/", b"")
+    for marker in ("text/", "text/emptied/", "text/old_$folder$"):
+        bucket.put(marker, b"")
     sc = start()
 
     def without_root(rdd):
@@ -213,6 +215,32 @@ def test_a_commit_that_loses_a_race_or_a_part_fails(start, bucket):
             rows.saveAsTextFile(f"{bucket.url}/locked")
     assert list(bucket.objects()) == ["locked/_vonk-staging/commit", "raced/theirs"]
     assert bucket.unfinished_uploads() == []
+
+
+def test_a_save_that_was_overtaken_leaves_the_winners_output_whole(start, bucket, tmp_path):
+    out = f"{bucket.url}/out"
+    rival = f"import vonk; vonk.SparkContext('local').parallelize('ab', 2).saveAsTextFile({out!r})"
+
+    def overtaken(number):
+        if number == 1:
+            subprocess.run([sys.executable, "-c", rival], check=True)
+        return number
+
+    with pytest.raises(JobError):
+        start("local").range(3, numSlices=3).map(overtaken).saveAsTextFile(out, overwrite=True)
+    assert bucket.saved("out") == ["a", "b"]
+
+
+def test_a_lock_whose_reply_was_lost_is_still_ours(start, bucket):
+    def loses_one_reply(request):
+        if request.command == "PUT" and request.path.endswith("/commit") and not lost:
+            lost.append(bucket.put("out/_vonk-staging/commit", request.sent))
+            return 500, b""
+
+    lost = []
+    with proxy(loses_one_reply) as settings:
+        start(**settings).range(2).saveAsTextFile(f"{bucket.url}/out")
+    assert lost and bucket.saved("out") == ["0", "1"]
 
 
 def test_a_busy_server_is_asked_again(start, bucket):

@@ -77,11 +77,24 @@ fn freeze_at(
         Value::Dict(dict.iter().flat_map(<[_; 2]>::from).map(item).collect::<Result<_, _>>()?)
     } else if let Ok(group) = object.cast_exact::<ResultIterable>() {
         Value::Group(group.get().freeze(object.py(), item)?)
-    } else if let Some((class, parts)) = Record::split(object).map_err(Stop::Raised)? {
-        Value::Record(Arc::new(Record(class, freeze_at(&parts, depth + 1, seen)?)))
+    } else if let Some((class, parts)) = Record::split(object).map_err(Stop::Raised)?
+        && let parts = freeze_at(&parts, depth + 1, seen)?
+        && !holds_pickle(&parts)
+    {
+        Value::Record(Arc::new(Record(class, parts)))
     } else {
         Value::Pickled(Arc::new(Pickled::of(object).map_err(Stop::Raised)?))
     })
+}
+
+/// A part that is pickled by itself would no longer point back at its object, as a bound method does.
+fn holds_pickle(value: &Value) -> bool {
+    match value {
+        Value::Tuple(items) | Value::List(items) | Value::Dict(items) => {
+            items.iter().any(holds_pickle)
+        }
+        other => matches!(other, Value::Pickled(_)),
+    }
 }
 
 /// Collects with one allocation, which collecting into a `Result` does not.

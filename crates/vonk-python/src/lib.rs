@@ -53,6 +53,11 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pyfunction]
+    fn tree_levels(partitions: usize, depth: u32) -> Vec<(usize, usize)> {
+        vonk::engine::tree_levels(partitions, depth)
+    }
+
     /// Runs the `vonk` command.
     #[pyfunction]
     fn command(arguments: Vec<OsString>, python: PathBuf) -> i32 {

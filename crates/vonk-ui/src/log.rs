@@ -86,10 +86,8 @@ fn read_file(path: &Path, parser: &mut Parser, history: &mut History) -> io::Res
         {
             Ok(event) => event.into_iter().for_each(|(time, event)| history.on_event(time, &event)),
             Err(_) if number > 1 && !line.ends_with(b"\n") => break,
-            Err(error) if number == 1 => {
-                return Err(io::Error::other(format!(
-                    "it is not lines of JSON in UTF-8, plain or zstd ({error})"
-                )));
+            Err(_) if number == 1 && !line.starts_with(b"{") => {
+                return Err(io::Error::other("it is not lines of JSON in UTF-8, plain or zstd"));
             }
             Err(error) => {
                 return Err(io::Error::other(format!("line {number} is damaged ({error})")));

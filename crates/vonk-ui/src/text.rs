@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::fmt;
 
 use crate::units::{clipped, count, percent, plain, seconds, several, short};
-use crate::{Report, Status};
+use crate::{Line, Report, Status};
+
+/// The share of all time from which a line is broken down.
+const WORTH_A_LOOK: f64 = 0.1;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -35,6 +38,9 @@ impl fmt::Display for Report {
                 places[&(line.line, &line.file)],
                 clipped(&source, 90)
             )?;
+            if line.operations.len() > 1 && line.share.is_some_and(|share| share >= WORTH_A_LOOK) {
+                writeln!(f, "{:32}{}", "", self.operations_of(line))?;
+            }
         }
         for finding in &self.findings {
             let place = plain(short(finding.call_site.as_deref().unwrap_or("an unknown line")));
@@ -59,6 +65,16 @@ impl fmt::Display for Report {
 }
 
 impl Report {
+    /// Which operations of a chain on one line have its time.
+    fn operations_of(&self, line: &Line) -> String {
+        let place = Some(format!("{}:{}", line.file, line.line));
+        let with_share = |name: &String| {
+            let own = self.scopes.iter().filter(|own| own.call_site == place && own.name == *name);
+            format!("{} {}", plain(name), percent(Some(own.filter_map(|own| own.share).sum())))
+        };
+        line.operations.iter().map(with_share).collect::<Vec<_>>().join(" · ")
+    }
+
     pub(crate) fn summary(&self) -> String {
         let several = |number: usize, thing| several(number as u64, thing);
         let tasks =

@@ -31,14 +31,16 @@ pub enum Error {
     #[error("input pattern matches no file: {0}")]
     NoMatch(String),
     /// The output folder is there already, and overwriting was not chosen.
-    #[error("output path already exists: {0}; remove it, or choose to overwrite")]
+    #[error(
+        "output path already exists: {0}; remove it, or save with `overwrite=True` (in Rust, `Output::overwrite`)"
+    )]
     OutputExists(PathBuf),
     /// The operating system refused, or a file is damaged.
     #[error("cannot {action} {path}: {problem}")]
     Io { action: String, path: PathBuf, problem: String },
     /// A text file is not in the encoding that it was read with.
     #[error(
-        "{path} is not valid {encoding} at byte {offset}; name its encoding in \
+        "{path} is not valid {encoding} at byte {offset}; give its `encoding` to the call or in \
          vonk.text.encoding, or set vonk.text.errors=replace"
     )]
     Encoding { path: PathBuf, offset: u64, encoding: String },

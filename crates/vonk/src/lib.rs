@@ -13,6 +13,8 @@
 //! ```
 //!
 //! Every operation opens a [scope](Context::with_scope), and every scope is measured.
+//!
+//! What this documentation does not show is no part of the API, and may change in any release.
 
 mod closure;
 mod codec;
@@ -66,6 +68,7 @@ pub mod engine {
     pub use crate::executor::{Part, Published, Witness};
     pub use crate::hasher::KeyHasher;
     pub use crate::io::Place;
+    pub use crate::rdd::tree_levels;
     pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
     pub use crate::shuffle::{Combiner, Unmatched};
     pub use crate::storage::Scratch;

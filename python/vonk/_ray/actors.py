@@ -125,9 +125,7 @@ class Host:
         return lines
 
     async def send(self, orders: bytes) -> None:
-        with contextlib.suppress(ConnectionError):
-            self._orders.writer.write(orders)
-            await self._orders.writer.drain()
+        await self._orders.write(orders)
 
     async def receive(self) -> list[tuple[int, bytes]]:
         """What the executor has written: reports as stream 0, and what it has printed as 1 and 2.

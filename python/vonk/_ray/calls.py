@@ -5,7 +5,7 @@ import contextlib
 import socket
 from typing import Any
 
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayError, RayTaskError, RuntimeEnvSetupError
 
 # A stretch of a stream or of a file, in one call.
 CHUNK = 4 << 20
@@ -38,9 +38,14 @@ class Line:
 
     async def send_pieces(self, pieces: list[bytes]) -> None:
         """Sends one frame, without ever holding all of it in a buffer."""
+        for piece in [sum(map(len, pieces)).to_bytes(8, "little"), *pieces]:
+            await self.write(piece)
+
+    async def write(self, data: bytes) -> None:
+        """Under uvloop, which Ray uses if it is there, writing to a closed socket would raise."""
         with contextlib.suppress(ConnectionError):
-            for piece in [sum(map(len, pieces)).to_bytes(8, "little"), *pieces]:
-                self.writer.write(piece)
+            if not self.writer.is_closing():
+                self.writer.write(data)
                 await self.writer.drain()
 
 
@@ -62,6 +67,8 @@ def describe(failure: BaseException) -> str:
     """Ray's own messages run to pages."""
     if isinstance(failure, RayTaskError):
         return str(failure.cause)
+    if isinstance(failure, RuntimeEnvSetupError):
+        return str(failure).strip()
     if isinstance(failure, asyncio.TimeoutError):
         return "it stopped answering"
     return f"Ray reports {type(failure).__name__}"

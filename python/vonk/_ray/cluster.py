@@ -8,7 +8,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 import ray
-from ray.exceptions import RayTaskError
+from ray.exceptions import RayTaskError, RuntimeEnvSetupError
 
 from vonk._ray import files
 from vonk._ray.actors import Host
@@ -89,6 +89,9 @@ class Cluster:
         await self._find_nodes()
         for _ in range(self._demands["instances"] or 0):
             self._add_executors(self._demands["cores"] or 1, None)
+        if not self._nodes:
+            # The autoscaler starts a node only for something that waits.
+            ray.remote(lambda: None).options(num_cpus=1).remote()
         self.spawn(self._announce())
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -105,7 +108,8 @@ class Cluster:
 
         began = time.monotonic()
         while time.monotonic() - began < (self._patience if started_cores() else _START_SECONDS):
-            is_decided = all(node.is_fit.done() for node in self._nodes.values())
+            nodes = () if self._demands["instances"] else self._nodes.values()
+            is_decided = all(node.is_fit.done() for node in nodes)
             if is_decided and 0 < self._planned_cores <= started_cores():
                 break
             await asyncio.sleep(0.02)
@@ -134,14 +138,18 @@ class Cluster:
 
     async def _keep_node(self, node: Node) -> None:
         try:
-            await node.join(self._application, self._demands["local_dir"], self._runs_python)
+            await node.compare(self._runs_python)
+            if self._demands["instances"]:
+                # A file server would keep the autoscaler from taking an unused node away.
+                await node.has_host.wait()
+            await node.join(self._application, self._demands["local_dir"])
             if node.end.done():
                 return
             node.is_fit.set_result(True)
             if not self._demands["instances"]:
                 self._fill(node)
             await node.watch()
-        except (Unfit, RayTaskError) as problem:
+        except (Unfit, RayTaskError, RuntimeEnvSetupError) as problem:
             self._refuse(node, problem)
         except FAILURES as failure:
             node.dismiss(describe(failure))
@@ -177,6 +185,8 @@ class Cluster:
             ).remote(self._application, self._patience)
             try:
                 node = self._nodes.get(await host.ping.remote())
+                if node:
+                    node.has_host.set()
                 while node and await node.is_fit and not node.end.done():
                     await self._run_executor(host, cores, node)
             except FAILURES:

@@ -66,21 +66,27 @@ class Node:
         # Whether executors may use it, and later why they no longer can.
         self.is_fit: asyncio.Future[bool] = loop.create_future()
         self.end: asyncio.Future[str] = loop.create_future()
+        self.has_host = asyncio.Event()
+        self._here = {"num_cpus": 0, "label_selector": {NODE_ID: self.id}}
         self._needs, self._patience = needs, patience
         self._sent: dict[str, files.Status] = {}
         self._sending = asyncio.Lock()
         self._server: Any = None
 
-    async def join(self, application: str, local_dir: str | None, runs_python: bool) -> None:
-        here = {"num_cpus": 0, "label_selector": {NODE_ID: self.id}}
+    async def compare(self, runs_python: bool) -> None:
+        """Raises if it differs from the driver's machine in what matters."""
         identity = _identity(runs_python)
         probe: Any = ray.remote(identity)
-        theirs = await probe.options(**here, max_retries=0).remote()
+        theirs = await probe.options(**self._here, max_retries=0).remote()
         for what, own in identity().items():
             if theirs[what] != own:
                 raise Unfit(f"its {what} is {theirs[what]}, and the driver's is {own}")
+
+    async def join(self, application: str, local_dir: str | None) -> None:
         server: Any = ray.remote(FileServer)
-        self._server = server.options(**here, name=server_name(application, self.number)).remote()
+        self._server = server.options(
+            **self._here, name=server_name(application, self.number)
+        ).remote()
         self.root, self.shared = await self._server.open.remote(local_dir)
         checked = 0
         while unchecked := list(self._needs.paths)[checked:]:

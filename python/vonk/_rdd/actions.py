@@ -10,11 +10,11 @@ import collections
 import functools
 import heapq
 import itertools
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from vonk._native import tree_levels
 from vonk._rdd.pairs import copier
 from vonk._rdd.typing import K, Path, T, U, V
 from vonk._scopes import operation
@@ -194,17 +194,17 @@ def fold(self: RDD[T], zeroValue: T, op: Callable[[T, T], T]) -> T:
     return self.aggregate(zeroValue, op, op)
 
 
+def _by_parent(fan_in: int, partition: int, rows: Iterable[T]) -> Iterator[tuple[int, T]]:
+    return ((partition // fan_in, row) for row in rows)
+
+
 def _merge_in_tree(partials: RDD[T], merge: Callable[[T, T], T], depth: int) -> list[T]:
     """Merges neighbouring partitions, level by level, while that saves the driver work."""
     if depth < 1:
         raise PySparkValueError(f"a tree's depth must be at least 1, not {depth}")
-    partitions = partials.getNumPartitions()
-    fan_in = max(2, math.ceil(partitions ** (1 / depth)))
-    while partitions > fan_in + (fewer := math.ceil(partitions / fan_in)):
-        keyed = partials.mapPartitionsWithIndex(
-            lambda at, rows: ((at // fan_in, row) for row in rows)
-        )
-        partials, partitions = keyed.reduceByKey(merge, fewer).values(), fewer
+    for fan_in, partitions in tree_levels(partials.getNumPartitions(), depth):
+        keyed = partials.mapPartitionsWithIndex(functools.partial(_by_parent, fan_in))
+        partials = keyed.reduceByKey(merge, partitions).values()
     return partials.collect()
 
 

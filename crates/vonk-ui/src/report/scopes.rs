@@ -138,10 +138,12 @@ pub struct Line {
 }
 
 pub(super) fn lines(scopes: &[ScopeTotals], sources: &HashMap<CallSite, String>) -> Vec<Line> {
-    let mut by_place = BTreeMap::<_, Vec<&ScopeTotals>>::new();
+    // Files, and the cells of a notebook, come in the order in which they were first used.
+    let (mut by_place, mut files) = (BTreeMap::<_, Vec<&ScopeTotals>>::new(), HashMap::new());
     for totals in scopes.iter().filter(|totals| totals.call_site.is_some()) {
         let CallSite { file, line } = &totals.scope.call_site;
-        by_place.entry((file, line)).or_default().push(totals);
+        let next = files.len();
+        by_place.entry((*files.entry(file).or_insert(next), line)).or_default().push(totals);
     }
     let line = |scopes: Vec<&ScopeTotals>| {
         let (site, last) = (&scopes[0].scope.call_site, &scopes[scopes.len() - 1].name);

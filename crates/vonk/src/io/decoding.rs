@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use encoding_rs::{DecoderResult, Encoding};
 use serde::{Deserialize, Serialize};
 
+use super::records::check_whole;
 use crate::error::{IoContext, shown};
 use crate::{Error, Result};
 
@@ -31,10 +32,20 @@ impl Decoding {
     pub fn with(mut self, encoding: Option<&str>, errors: Option<&str>) -> Result<Self> {
         let bad = |key: &str, problem| Error::Setting { key: key.into(), problem };
         if let Some(label) = encoding {
-            // Python writes `latin-1` and `utf_8` where the web's standard has `latin1` and `utf8`.
-            let spellings = [label.replace('_', "-"), label.replace(['-', '_'], "")];
-            let found =
-                spellings.iter().find_map(|s| Encoding::for_label_no_replacement(s.as_bytes()));
+            // Python's names differ a little from those of the web's standard.
+            let python = label.to_lowercase().replace('_', "-");
+            let web = match python.as_str() {
+                "utf-8-sig" => "utf-8",
+                "cp932" => "shift_jis",
+                "cp936" => "gbk",
+                "cp949" => "euc-kr",
+                "cp950" => "big5",
+                other => other,
+            };
+            let spellings = [web.into(), label.into(), python.replace('-', "")];
+            let found = spellings
+                .iter()
+                .find_map(|s: &String| Encoding::for_label_no_replacement(s.as_bytes()));
             let problem =
                 format!("{label:?} is not a known encoding, such as utf-8, gbk or windows-1252");
             self.encoding = found.ok_or_else(|| bad("vonk.text.encoding", problem))?;
@@ -117,6 +128,7 @@ impl TextReader {
         let mut text = String::new();
         while !self.has_ended {
             self.read_more(&mut text)?;
+            check_whole(&self.path, self.offset)?;
         }
         Ok(text)
     }

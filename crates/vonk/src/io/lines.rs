@@ -5,7 +5,7 @@ use crate::stream::Stream;
 use crate::{Error, Result, Text};
 
 /// A longer line means a file that has none, which must not take all memory.
-const LONGEST_LINE: usize = 1 << 30;
+pub(super) const LONGEST_LINE: usize = 256 << 20;
 
 pub(crate) fn lines(reader: TextReader) -> Stream<Text> {
     let mut lines = Lines { reader, text: String::new(), line_start: 0, searched: 0 };
@@ -34,7 +34,7 @@ impl Lines {
                 return Ok(());
             }
             if unfinished.len() > LONGEST_LINE {
-                return Err(Error::io("read", &self.reader.path, "a line is longer than 1 GiB"));
+                return Err(Error::io("read", &self.reader.path, "a line is longer than 256 MiB"));
             }
             self.text.drain(..self.line_start);
             (self.searched, self.line_start) = (self.searched - self.line_start, 0);

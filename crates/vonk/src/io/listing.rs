@@ -155,11 +155,20 @@ fn add_files(
             return Err(Error::io("read", place.path(), "it is not a regular file"));
         }
         (Kind::Folder, 0, _) | (Kind::Folder, _, SubFolders::Read) => {
-            for (child, kind) in place.children(is_visible)? {
+            let children = place.children(is_visible)?;
+            // To skip them all would be to read nothing, with no sign of why.
+            let has_only_folders = children.iter().all(|(_, kind)| matches!(kind, Kind::Folder));
+            let sub_folders = match sub_folders {
+                SubFolders::Skip if has_only_folders => SubFolders::Refuse,
+                as_asked => as_asked,
+            };
+            for (child, kind) in children {
                 add_files(child, kind, depth + 1, sub_folders, files)?;
             }
         }
         (Kind::Folder, _, SubFolders::Skip) => {}
+        // The marker of a folder cannot be deleted with its files, so an overwrite leaves it.
+        (Kind::Folder, ..) if !place.is_local() && place.names()?.is_empty() => {}
         (Kind::Folder, _, SubFolders::Refuse) => {
             let problem =
                 "it is a folder inside the input folder; to read such folders, end the path in /*";

@@ -23,6 +23,6 @@ pub use output::Output;
 pub(crate) use output::{AttemptFile, Save};
 pub use place::Place;
 pub(crate) use place::local_path;
-pub(crate) use records::records;
+pub(crate) use records::{LARGEST_RECORD, check_whole, records};
 pub(crate) use s3::Object;
 pub(crate) use splits::{Split, Splitter};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Compression, Place, s3, staging};
 use crate::error::{IoContext, shown};
-use crate::{Conf, Error, Result, TaskContext};
+use crate::{Conf, Error, Result};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
 
@@ -120,14 +120,15 @@ impl Destination {
         format!("part-{partition:0width$}{}", self.compression.map_or("", Compression::ending))
     }
 
-    /// Lets `fill` write the file of `task`, which is one of so many `partitions`.
+    /// Lets `fill` write the file of one `attempt` at `partition`.
     pub fn write(
         &self,
-        task: &TaskContext,
+        attempt: u64,
+        partition: usize,
         partitions: usize,
         fill: impl FnOnce(AttemptFile) -> Result<AttemptFile>,
     ) -> Result<Written> {
-        let (attempt, name) = (task.task_attempt_id(), self.name(task.partition_id(), partitions));
+        let name = self.name(partition, partitions);
         let path = self.folder.path().join(&name);
         let file = self.create(attempt, &name).doing("create", &path)?;
         let writer = BufWriter::with_capacity(256 << 10, file);

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
+use super::lines::LONGEST_LINE;
 use super::{Compression, Decoding, Input, InputFile, TextReader};
 use crate::Result;
 use crate::error::IoContext;
@@ -122,7 +123,9 @@ impl Split {
         }
         let start = if self.start == 0 { Some(0) } else { next_line(file, self.start, self.end)? };
         let Some(start) = start else { return Ok((self.end, self.end)) };
-        Ok((start, next_line(file, self.end, self.file.length)?.unwrap_or(self.file.length)))
+        // A line that goes on past this is too long, which reading it will show.
+        let limit = file.length.min(self.end + 2 * LONGEST_LINE as u64);
+        Ok((start, next_line(file, self.end, limit)?.unwrap_or(limit)))
     }
 }
 

@@ -122,7 +122,7 @@ impl<T: Data> Rdd<T> {
         let folder = self.context().checkpoint_dir().filter(|_| !is_local);
         if folder.is_none() && !is_local {
             return Err(Error::invalid(
-                "checkpoint needs a folder: set the context's checkpoint dir first",
+                "checkpoint needs a folder: call `sc.setCheckpointDir` (in Rust, `set_checkpoint_dir`) first",
             ));
         }
         Ok(self.checkpoint_at(

@@ -87,8 +87,9 @@ impl Context {
     #[track_caller]
     pub fn binary_records(&self, input: impl Into<Input>, length: usize) -> Rdd<Bytes> {
         let _scope = self.operation("binary_records");
-        if length == 0 {
-            return self.failing(Error::invalid("binary records need a length of at least 1"));
+        if !(1..=io::LARGEST_RECORD).contains(&length) {
+            return self
+                .failing(Error::invalid("binary records need a length from 1 byte to 2 GiB"));
         }
         let read = capture!([length], move |(split, _): &(Split, Decoding), part: &Part| {
             part.record(|metrics| metrics.input_bytes += split.end - split.start);
@@ -155,6 +156,7 @@ impl Context {
             let (read, decoding) = (read.clone(), *decoding);
             // Each file is a batch of its own, however large the next one is.
             let contents = move |file: InputFile| {
+                io::check_whole(file.path(), file.length)?;
                 Ok(Stream::of([(file.place.uri().into(), read(&file, decoding)?)]))
             };
             Ok(Stream::concat(pack.clone().into_iter().map(contents)))
@@ -248,8 +250,12 @@ impl<T: 'static> Rdd<T> {
         let destination = &save.destination;
         self.context().0.driver.require_shared([&destination.folder])?;
         let write_part = capture!([destination], move |rows, part: &Part| {
-            let written =
-                destination.write(&part.task(), part.partitions(), |file| write(rows, file))?;
+            let written = destination.write(
+                part.task().task_attempt_id(),
+                part.index(),
+                part.partitions(),
+                |file| write(rows, file),
+            )?;
             part.record(|metrics| metrics.output_bytes += written.bytes);
             Ok(written)
         });

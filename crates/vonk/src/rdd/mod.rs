@@ -24,6 +24,7 @@ use vonk_events::{Scope, StorageLevel};
 pub use actions::LocalIterator;
 pub(crate) use checkpoint::Checkpoints;
 pub use numeric::Stats;
+pub use reductions::tree_levels;
 pub use sources::Source;
 
 use crate::closure::{Cleaned, Closure, Handle, clean};

@@ -102,11 +102,7 @@ impl<T: Data> Rdd<T> {
         merge: impl Fn(T, T) -> T + Portable,
         depth: u32,
     ) -> Result<Option<T>> {
-        let mut partitions = self.num_partitions()?;
-        let fan_in =
-            ((partitions as f64).powf(1.0 / f64::from(depth.max(1))).ceil() as usize).max(2);
-        while partitions > fan_in + partitions.div_ceil(fan_in) {
-            partitions = partitions.div_ceil(fan_in);
+        for (fan_in, partitions) in tree_levels(self.num_partitions()?, depth) {
             let address = capture!([fan_in], move |index: usize, rows: Rows<T>| {
                 let parent = index / *fan_in;
                 rows.map(move |row| (parent, row))
@@ -205,6 +201,18 @@ impl<T: Data + Ord> Rdd<T> {
         let _scope = self.operation("top");
         Ok(self.map(Reverse).take_ordered(count)?.into_iter().map(|Reverse(row)| row).collect())
     }
+}
+
+/// The levels of a tree of merges, for as long as they save the driver work: how many neighbours
+/// each merges, and how many partitions that leaves.
+pub fn tree_levels(mut partitions: usize, depth: u32) -> Vec<(usize, usize)> {
+    let fan_in = ((partitions as f64).powf(1.0 / f64::from(depth.max(1))).ceil() as usize).max(2);
+    let mut levels = Vec::new();
+    while partitions > fan_in + partitions.div_ceil(fan_in) {
+        partitions = partitions.div_ceil(fan_in);
+        levels.push((fan_in, partitions));
+    }
+    levels
 }
 
 fn least<T: Ord + 'static>(rows: Stream<T>, count: usize) -> Result<Vec<T>> {

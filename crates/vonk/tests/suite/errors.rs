@@ -74,7 +74,7 @@ fn misuse_gets_an_error(master: &str) {
     assert_fails(numbers.filter(|_| false).reduce(i32::max), &["reduce at", "empty"]);
     assert_fails(numbers.sample(1.5, 0).count(), &["from 0 to 1"]);
     assert_fails(numbers.random_split(&[1.0, -1.0], 0)[0].count(), &["negative"]);
-    assert_fails(numbers.checkpoint(), &["checkpoint dir"]);
+    assert_fails(numbers.checkpoint(), &["set_checkpoint_dir"]);
     assert_fails(numbers.pipe(["sh", "-c", "exit 3"]).count(), &["pipe at", "exit status: 3"]);
     assert_fails(numbers.pipe(["no-such-program"]).count(), &["cannot run no-such-program"]);
     for mixed in [numbers.union(&foreign), numbers.subtract(&foreign), numbers.zip(&foreign).keys()]

@@ -358,3 +358,28 @@ fn storing(master: &str) {
         }
     });
 }
+
+/// A sort copies encoded values about, apart from the names in them and from those that are huge.
+#[test]
+fn a_sort_keeps_values_with_names_and_of_any_size() {
+    #[derive(
+        Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+    )]
+    enum Shape {
+        Point,
+        Circle { radius: u32 },
+        Path(Vec<Shape>),
+    }
+    let shape = |n: u32| match n % 1000 {
+        0 => Shape::Path(vec![Shape::Circle { radius: n }; 250_000]),
+        1..300 => Shape::Point,
+        300..600 => Shape::Circle { radius: n },
+        _ => Shape::Path(vec![Shape::Point; n as usize % 40]),
+    };
+    let key = |n: u32| Shape::Path(vec![Shape::Circle { radius: n * 7 % 500 }; 30]);
+    let mut rows: Vec<_> = (1..2500).map(|n| (key(n), shape(n))).collect();
+    let sc = Harness::new(crate::support::THREADS);
+    let sorted = sc.parallelize_in(rows.clone(), 3).sort_by_key().collect().unwrap();
+    rows.sort_by(|a, b| a.0.cmp(&b.0));
+    assert!(sorted == rows);
+}

@@ -134,7 +134,13 @@ fn of_settings<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Options {
         true => endpoint.into(),
         false => format!("{}://{endpoint}", if is_plain { "http" } else { "https" }),
     });
-    let region_of_endpoint = || endpoint?.strip_suffix(".amazonaws.com")?.rsplit_once("s3.");
+    let region_of_endpoint = || {
+        let host = endpoint?.split_once(".amazonaws.com")?.0;
+        let labels = host.split(['.', '/']).map(|label| label.trim_start_matches("s3-"));
+        labels
+            .rev()
+            .find(|label| label.matches('-').count() > 1 && label.ends_with(char::is_numeric))
+    };
     let is_anonymous = get("aws.credentials.provider").is_some_and(|providers| {
         providers.ends_with("AnonymousAWSCredentialsProvider") && !providers.contains(',')
     });
@@ -143,7 +149,7 @@ fn of_settings<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Options {
         (SecretAccessKey, get("secret.key")),
         (Token, get("session.token")),
         (Endpoint, url.as_deref()),
-        (Region, get("endpoint.region").or_else(|| Some(region_of_endpoint()?.1))),
+        (Region, get("endpoint.region").or_else(region_of_endpoint)),
         (SkipSignature, is_anonymous.then_some("true")),
     ];
     let given = |(key, value): (AmazonS3ConfigKey, Option<&str>)| {
@@ -160,4 +166,20 @@ fn overlay(options: &mut Options, stronger: Options) {
         }
     }
     options.extend(stronger);
+}
+
+#[test]
+fn an_endpoint_of_amazons_gives_its_region() {
+    let region = |endpoint| {
+        of_settings(|key| (key == "endpoint").then_some(endpoint)).remove(Region.as_ref())
+    };
+    for endpoint in [
+        "s3.eu-west-1.amazonaws.com",
+        "https://s3-eu-west-1.amazonaws.com/",
+        "s3.dualstack.eu-west-1.amazonaws.com",
+        "bucket.vpce-1a2b-3c4.s3.eu-west-1.vpce.amazonaws.com",
+    ] {
+        assert_eq!(region(endpoint).as_deref(), Some("eu-west-1"), "{endpoint}");
+    }
+    assert_eq!([region("s3.amazonaws.com"), region("store.eu-west-1.example")], [None, None]);
 }

@@ -87,8 +87,10 @@ impl Object {
     pub(super) fn children(&self) -> io::Result<Vec<(String, Kind)>> {
         let listed =
             self.call(|store, key| async move { store.list_with_delimiter(Some(&key)).await })?;
-        let is_marker =
-            |object: &ObjectMeta| listed.common_prefixes.binary_search(&object.location).is_ok();
+        let is_marker = |ObjectMeta { location, .. }: &ObjectMeta| {
+            location.as_ref().ends_with("_$folder$")
+                || listed.common_prefixes.binary_search(location).is_ok()
+        };
         let files = listed.objects.iter().filter(|object| object.size > 0 || !is_marker(object));
         let files = files.map(|object| (&object.location, file(object.clone())));
         let all = files.chain(listed.common_prefixes.iter().map(|key| (key, Kind::Folder)));

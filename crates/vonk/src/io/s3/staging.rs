@@ -7,6 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 
+use object_store::Error::AlreadyExists;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
 use super::runtime::wait_for_all;
@@ -44,6 +45,11 @@ impl Staging {
         if target.key.is_root() {
             return Err(io::Error::other("it is a whole bucket; name a folder in it"));
         }
+        // `object_store` takes any reply with these words for a failure, and replies quote the key.
+        let is_in_key = |word: &&str| target.key.as_ref().contains(word);
+        if let Some(word) = ["InternalError", "SlowDown"].into_iter().find(is_in_key) {
+            return Err(io::Error::other(format!("an output's path cannot have {word} in it")));
+        }
         if target.head().is_ok_and(|object| object.size > 0) {
             let kind = if overwrites { ErrorKind::Other } else { ErrorKind::AlreadyExists };
             return Err(io::Error::new(kind, "it is not a folder"));
@@ -54,31 +60,41 @@ impl Staging {
 
     /// Publishes `parts`, each under its name.
     pub fn commit(self, parts: &[(String, &Written)]) -> io::Result<()> {
-        let lock = self.target.join(STAGING).join(LOCK);
-        let locked = lock.call(|store, key| async move {
-            store.put_opts(&key, PutPayload::new(), PutMode::Create.into()).await
+        let lock = self.lock()?;
+        let committed = self.publish(parts).map(|won| {
+            // What killed jobs have left goes too. One that is alive has lost the race.
+            let _ = self.target.delete_all(won);
+            self.abort_notes(|name| name != LOCK);
         });
-        locked.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => io::Error::other(format!(
-                "another job is committing to it. If that has died, delete {}",
-                lock.key
-            )),
-            _ => error,
-        })?;
-        let committed = self.publish(parts);
         let _ = lock.delete();
-        committed?;
-
-        // What killed jobs have left goes too. One that is alive has lost the race.
-        let won = parts.iter().map(|(_, part)| note_of(&self.target, &self.name, part.attempt).key);
-        let _ = self.target.delete_all(won.collect());
-        self.abort_notes(|name| name != LOCK);
-        Ok(())
+        committed
     }
 
-    fn publish(&self, parts: &[(String, &Written)]) -> io::Result<()> {
+    fn lock(&self) -> io::Result<Object> {
+        let (lock, name) = (self.target.join(STAGING).join(LOCK), self.name.clone());
+        let is_ours = lock.call(|store, key| async move {
+            match store.put_opts(&key, name.clone().into(), PutMode::Create.into()).await {
+                // The request may have been repeated after it had succeeded.
+                Err(AlreadyExists { .. }) => Ok(store.get(&key).await?.bytes().await? == name),
+                created => created.map(|_| true),
+            }
+        })?;
+        let taken =
+            format!("another job is committing to it. If that has died, delete {}", lock.key);
+        if is_ours { Ok(lock) } else { Err(io::Error::other(taken)) }
+    }
+
+    /// Gives the notes of the attempts that won.
+    fn publish(&self, parts: &[(String, &Written)]) -> io::Result<Vec<Key>> {
         let (target, success) = (&self.target, self.target.join(SUCCESS));
         let old = may_replace(target, self.overwrites)?;
+        let notes = target.join(STAGING).descendants()?.into_iter();
+        let notes: HashSet<_> = notes.map(|note| note.location).collect();
+        let won = parts.iter().map(|(_, part)| note_of(target, &self.name, part.attempt).key);
+        let won: Vec<_> = won.collect();
+        if !won.iter().all(|note| notes.contains(note)) {
+            return Err(io::Error::other("another job has saved to it meanwhile"));
+        }
         if old.iter().any(|object| object.location == success.key) {
             success.delete()?;
         }
@@ -91,7 +107,8 @@ impl Staging {
         let new: HashSet<_> = keys().chain([success.key.clone()]).collect();
         let stale = old.into_iter().map(|object| object.location).filter(|key| !new.contains(key));
         target.delete_all(stale.collect())?;
-        success.call(|store, key| async move { store.put(&key, PutPayload::new()).await }).map(drop)
+        success.call(|store, key| async move { store.put(&key, PutPayload::new()).await })?;
+        Ok(won)
     }
 
     /// Completes each upload, and sees that the store then lists it whole.
