@@ -64,6 +64,10 @@ impl Dag {
             let (mut keys, mut box_of_key, mut box_of) =
                 (Vec::new(), HashMap::new(), HashMap::<RddId, usize>::new());
             for step in &stage.steps {
+                // A damaged log may list an RDD twice.
+                if box_of.contains_key(&step.rdd.id) {
+                    continue;
+                }
                 // In a loop, one line both reads the last round's shuffle and writes the next.
                 let key = shown(&step.rdd.scope, depth).1;
                 let is_sink =

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use rand::RngExt;
 use vonk::Report;
 
 use crate::support::*;
@@ -134,6 +135,23 @@ fn a_log_is_read_as_far_as_it_goes_however_it_was_saved() {
     assert!(error(log.replacen("SparkListenerJobStart\"", "", 1)).contains("is damaged"));
     assert!(error(log.replace("\"Vonk Format\":1", "\"Vonk Format\":2")).contains("newer vonk"));
     assert!(error("LZ4Block".into()).contains("not lines of JSON"));
+}
+
+#[test]
+fn a_log_with_wrong_numbers_is_still_shown() {
+    let log = std::fs::read(crate::stored_formats::stored("event-log")).unwrap();
+    let after_ids = log.windows(4).enumerate().filter(|(_, bytes)| bytes == b"ID\":");
+    let ids: Vec<_> =
+        after_ids.map(|(at, _)| at + 4).filter(|&at| log[at].is_ascii_digit()).collect();
+    let sc = Harness::new(THREADS);
+    crate::support::for_seeds(150, |random| {
+        let mut damaged = log.clone();
+        for _ in 0..20 {
+            damaged[ids[random.random_range(0..ids.len())]] = random.random_range(b'1'..=b'9');
+        }
+        let report = vonk_ui::read_log(&sc.write("log", damaged)).unwrap().report();
+        assert!(report.to_html().contains("WordCount") && report.to_svg().contains("text_file"));
+    });
 }
 
 #[test]

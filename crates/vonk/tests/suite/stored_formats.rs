@@ -8,7 +8,7 @@ use vonk::{Bytes, Text};
 
 use crate::support::{Harness, THREADS};
 
-fn stored(name: &str) -> PathBuf {
+pub fn stored(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../../tests/formats/v1", name].iter().collect()
 }
 
