@@ -74,13 +74,18 @@ impl<T: 'static> Stream<T> {
         mut step: impl FnMut(&mut Vec<T>, &mut Vec<U>) -> Result<()> + 'static,
     ) -> Stream<U> {
         let mut input = Vec::new();
+        let mut surplus = VecDeque::new();
         Stream::new(move |batch, want| {
+            batch.extend(surplus.drain(..want.min(surplus.len())));
+            let mut asked = want;
             while batch.is_empty() {
-                self.fill(&mut input, want)?;
+                self.fill(&mut input, asked)?;
                 if input.is_empty() {
                     break;
                 }
                 step(&mut input, batch)?;
+                surplus.extend(batch.drain(want.min(batch.len())..));
+                asked = more_after_nothing(asked);
             }
             Ok(())
         })
@@ -129,16 +134,21 @@ impl<T: 'static> Stream<T> {
     {
         let (mut rows, mut unfinished) = (Cursor::new(self), None::<I::IntoIter>);
         Stream::new(move |batch, want| {
+            let mut asked = want;
             loop {
                 // As a local, the iterator can live in registers.
                 let mut items = match unfinished.take() {
                     Some(items) => items,
                     // Input that came in short batches is large or slow, so the output follows suit.
                     None if rows.batch.is_empty() && !batch.is_empty() => return Ok(()),
-                    None => match rows.next_of(want)? {
-                        Some(row) => f(row).into_iter(),
-                        None => return Ok(()),
-                    },
+                    None => {
+                        if rows.batch.is_empty() {
+                            rows.refill(asked)?;
+                            asked = more_after_nothing(asked);
+                        }
+                        let Some(row) = rows.batch.pop_front() else { return Ok(()) };
+                        f(row).into_iter()
+                    }
                 };
                 while let Some(item) = items.next() {
                     batch.push(item);
@@ -200,6 +210,11 @@ impl<T: 'static> Stream<T> {
     pub fn collect(self) -> Result<Vec<T>> {
         self.take(usize::MAX)
     }
+}
+
+/// A step that gives nothing for long, such as a search, would otherwise read a row at a time.
+fn more_after_nothing(asked: usize) -> usize {
+    (asked * 2).min(BATCH)
 }
 
 /// Moving every row, kept or not, leaves no branch to mispredict.

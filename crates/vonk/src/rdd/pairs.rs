@@ -6,6 +6,7 @@ use super::Rdd;
 use crate::context::JobOptions;
 use crate::shuffle::Combiner;
 use crate::shuffle::strategy::{Hashing, Native};
+use crate::stream::Stream;
 use crate::{Captured, Data, Group, Key, Partitioner, Portable, Result, capture};
 
 impl<K: 'static, V: 'static> Rdd<(K, V)> {
@@ -205,7 +206,12 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     #[track_caller]
     pub fn collect_as_map(&self) -> Result<HashMap<K, V>> {
         let _scope = self.operation("collect_as_map");
-        Ok(self.collect()?.into_iter().collect())
+        // There may be far fewer keys than rows, so no room is made beforehand.
+        let mut map = HashMap::new();
+        for (key, value) in self.each_partition(Stream::collect)?.into_iter().flatten() {
+            map.insert(key, value);
+        }
+        Ok(map)
     }
 
     /// The values of `key`. With a partitioner, only one partition is read.

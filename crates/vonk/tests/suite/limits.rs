@@ -172,3 +172,24 @@ fn ten_thousand_jobs_leave_memory_threads_and_files_flat() {
         }
     }
 }
+
+#[test]
+fn a_search_reads_whole_batches_and_gives_no_more_than_is_asked() {
+    use vonk::engine::Stream;
+    let searches: [fn(Stream<u32>) -> Stream<u32>; 2] = [
+        |rows| rows.filter(|&n| n >= 90_000),
+        |rows| rows.flat_map(|n| (n >= 90_000).then_some(n)),
+    ];
+    for search in searches {
+        let pulls = std::rc::Rc::new(std::cell::Cell::new(0));
+        let (counted, mut numbers) = (pulls.clone(), Stream::of(0..100_000));
+        let mut found = search(Stream::new(move |batch, want| {
+            counted.set(counted.get() + 1);
+            numbers.fill(batch, want)
+        }));
+        let mut first = Vec::new();
+        found.fill(&mut first, 1).unwrap();
+        assert!(first == [90_000] && pulls.get() < 50);
+        assert_eq!(found.collect().unwrap(), Vec::from_iter(90_001..100_000));
+    }
+}
