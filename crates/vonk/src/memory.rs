@@ -17,8 +17,18 @@ pub(crate) struct Budget {
 impl Budget {
     pub fn new(bytes: usize, cores: usize) -> Self {
         let pool = Arc::new(Pool { capacity: bytes / 2, used: AtomicUsize::new(0) });
-        Self { task_share: bytes / 2 / cores, pool }
+        let task_share = bytes / 2 / cores;
+        have_allocator_reuse(task_share / 8);
+        Self { task_share, pool }
     }
+}
+
+/// Each task builds large tables, and fresh pages for them cost up to a third of a job. glibc hands
+/// freed blocks back to the system unless it has seen a larger one freed (`mallopt(3)`, on the
+/// dynamic threshold), so it is shown one. The block is never touched.
+fn have_allocator_reuse(bytes: usize) {
+    const LARGEST_THRESHOLD: usize = 31 << 20;
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes.min(LARGEST_THRESHOLD))));
 }
 
 /// Memory that is handed out first come, first served.

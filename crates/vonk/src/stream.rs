@@ -3,7 +3,7 @@
 //! They move in batches, so dispatch, counting, the clock and cancellation are paid once a batch.
 
 use std::collections::VecDeque;
-use std::mem::needs_drop;
+use std::mem::{needs_drop, take};
 
 use crate::Result;
 use crate::executor::abort_task;
@@ -67,23 +67,15 @@ impl<T: 'static> Stream<T> {
         })
     }
 
-    /// Runs `step` on batches of input until it has put something in the output.
+    /// A stream that calls `sift` until a batch has rows. That reads so many rows of input, gives
+    /// those that it keeps, and says whether it found any to read.
     #[inline]
-    fn through<U: 'static>(
-        mut self,
-        mut step: impl FnMut(&mut Vec<T>, &mut Vec<U>) -> Result<()> + 'static,
-    ) -> Stream<U> {
-        let mut input = Vec::new();
+    fn sifted(mut sift: impl FnMut(&mut Vec<T>, usize) -> Result<bool> + 'static) -> Self {
         let mut surplus = VecDeque::new();
-        Stream::new(move |batch, want| {
+        Self::new(move |batch, want| {
             batch.extend(surplus.drain(..want.min(surplus.len())));
             let mut asked = want;
-            while batch.is_empty() {
-                self.fill(&mut input, asked)?;
-                if input.is_empty() {
-                    break;
-                }
-                step(&mut input, batch)?;
+            while batch.is_empty() && sift(batch, asked)? {
                 surplus.extend(batch.drain(want.min(batch.len())..));
                 asked = more_after_nothing(asked);
             }
@@ -92,24 +84,36 @@ impl<T: 'static> Stream<T> {
     }
 
     /// Applies `f` to each row.
-    pub fn map<U: 'static>(self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
-        self.through(move |input, batch| {
-            #[allow(clippy::redundant_closure)] // Passed as `&mut f`, it is not inlined.
-            batch.extend(input.drain(..).map(|row| f(row)));
+    #[allow(clippy::redundant_closure)] // Passed as `&mut f`, it is not inlined.
+    pub fn map<U: 'static>(mut self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
+        let mut input = Vec::new();
+        Stream::new(move |batch, want| {
+            if const { size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>() } {
+                // `collect` works in place here, so one buffer serves both sides and stays cached.
+                let mut input = take(batch).into_iter().filter_map(|_| None).collect();
+                self.fill(&mut input, want)?;
+                *batch = input.into_iter().map(|row| f(row)).collect();
+            } else {
+                self.fill(&mut input, want)?;
+                batch.extend(input.drain(..).map(|row| f(row)));
+            }
             Ok(())
         })
     }
 
     /// Applies `f` to each row, and keeps what is `Some`.
     pub fn try_filter_map<U: 'static>(
-        self,
+        mut self,
         mut f: impl FnMut(T) -> Result<Option<U>> + 'static,
     ) -> Stream<U> {
-        self.through(move |input, batch| {
+        let mut input = Vec::new();
+        Stream::sifted(move |batch, want| {
+            self.fill(&mut input, want)?;
+            let found = !input.is_empty();
             for row in input.drain(..) {
                 batch.extend(f(row)?);
             }
-            Ok(())
+            Ok(found)
         })
     }
 
@@ -119,11 +123,12 @@ impl<T: 'static> Stream<T> {
     }
 
     /// Keeps the rows for which `keep` holds.
-    pub fn filter(self, mut keep: impl FnMut(&T) -> bool + 'static) -> Self {
-        self.through(move |input, batch| {
-            retain(input, &mut keep);
-            std::mem::swap(input, batch);
-            Ok(())
+    pub fn filter(mut self, mut keep: impl FnMut(&T) -> bool + 'static) -> Self {
+        Self::sifted(move |batch, want| {
+            self.fill(batch, want)?;
+            let found = !batch.is_empty();
+            retain(batch, &mut keep);
+            Ok(found)
         })
     }
 
@@ -257,7 +262,7 @@ impl<T: 'static> Cursor<T> {
 
     #[inline(never)]
     fn refill(&mut self, want: usize) -> Result<()> {
-        let mut batch = Vec::from(std::mem::take(&mut self.batch));
+        let mut batch = Vec::from(take(&mut self.batch));
         self.stream.fill(&mut batch, want)?;
         self.batch = batch.into();
         Ok(())
@@ -291,7 +296,7 @@ impl<T: 'static> Iterator for Rows<T> {
     fn fold<A, F: FnMut(A, T) -> A>(mut self, mut total: A, mut add: F) -> A {
         loop {
             // A vector's loop can be vectorised, and a deque's cannot.
-            let mut batch = Vec::from(std::mem::take(&mut self.0.batch));
+            let mut batch = Vec::from(take(&mut self.0.batch));
             total = batch.drain(..).fold(total, &mut add);
             self.0.batch = batch.into();
             let Some(row) = self.next() else { return total };

@@ -297,10 +297,16 @@ impl Elements<'_> {
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Elements<'_> {
+// For the reference, since serde's forwarding to the value keeps rows from being inlined whole.
+impl<'de> de::SeqAccess<'de> for &mut Elements<'_> {
     type Error = Fault;
 
-    #[inline]
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+        self.next_element_seed(std::marker::PhantomData)
+    }
+
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
@@ -322,7 +328,7 @@ impl<'de> de::MapAccess<'de> for Elements<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Fault> {
-        de::SeqAccess::next_element_seed(self, seed)
+        de::SeqAccess::next_element_seed(&mut &mut *self, seed)
     }
 
     #[inline]

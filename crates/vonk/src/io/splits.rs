@@ -11,8 +11,10 @@ use crate::Result;
 use crate::error::IoContext;
 
 const LARGEST_SPLIT: u64 = 32 << 20;
-/// The data that is worth a core of its own.
-const BYTES_PER_CORE: u64 = 4 << 20;
+/// The bytes that are worth a task of their own.
+const WORTH_A_TASK: u64 = 4 << 20;
+/// With a few tasks for each core, a slow one holds up less, and tables fit the processor's cache.
+const ROUNDS: u64 = 4;
 /// About how much text shrinks when it is compressed.
 const COMPRESSION_RATIO: u64 = 4;
 
@@ -37,9 +39,9 @@ impl Splitter {
     /// Small inputs aim for Spark's two partitions, and large ones for full rounds of all cores.
     pub fn new(files: Vec<InputFile>, input: &Input, cores: usize) -> Self {
         let cores = cores as u64;
-        let aim = |bytes: u64| match bytes.div_ceil(LARGEST_SPLIT) {
-            splits if splits > cores => splits.next_multiple_of(cores),
-            _ => (bytes / BYTES_PER_CORE).clamp(cores.min(2), cores),
+        let aim = |bytes: u64| match bytes / WORTH_A_TASK {
+            tasks if tasks < cores => tasks.max(cores.min(2)),
+            tasks => cores * (tasks / cores).min(ROUNDS).max(bytes.div_ceil(LARGEST_SPLIT * cores)),
         };
         let is_compressed = |file: &InputFile| matches!(Compression::of(file.path()), Ok(Some(_)));
         let ratio = |file| if is_compressed(file) { COMPRESSION_RATIO } else { 1 };
@@ -49,7 +51,7 @@ impl Splitter {
             partitions: input
                 .min_partitions
                 .map_or_else(|| aim(bytes), |asked| asked.max(1) as u64),
-            reducers: if unpacked < 2 * BYTES_PER_CORE { 1 } else { aim(unpacked) as usize },
+            reducers: if unpacked < 2 * WORTH_A_TASK { 1 } else { aim(unpacked) as usize },
             files,
             bytes,
         }

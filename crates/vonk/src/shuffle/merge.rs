@@ -106,7 +106,7 @@ impl<K, V> Tournament<K, V> {
             }
             (head_a, _) => head_a.is_some(),
         };
-        Ok(if a_wins { (a, b) } else { (b, a) })
+        Ok(std::hint::select_unpredictable(a_wins, (a, b), (b, a)))
     }
 
     #[inline]
