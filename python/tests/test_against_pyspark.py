@@ -53,6 +53,35 @@ def test_functions_are_captured_and_run_when_pyspark_would(on_spark, write):
     assert on_vonk(script) == on_spark(script)
 
 
+def test_rows_carry_their_class_as_it_was_when_they_were_made(on_spark, write):
+    script = write(
+        "classes.py",
+        """
+        from pyspark import SparkContext
+        sc = SparkContext()
+
+        class Plain:
+            def get(self):
+                return k, self.factor
+
+        class Slotted:
+            __slots__ = ()
+            get = Plain.get
+
+        for cls in (Plain, Slotted):
+            made = []
+            for k in (1, 2, 3):
+                cls.factor = 10 * k
+                made.append(sc.parallelize([cls()] * 4, 4))
+                made.append(sc.range(4, numSlices=4).map(lambda _: cls()).repartition(4))
+                print([rdd.map(lambda row: row.get()).collect() for rdd in made])
+            print(sc.union(made).map(lambda row: row.get()).collect())
+        """,
+    )
+    ours = on_vonk(script)
+    assert ours == on_spark(script) and "(3, 30)" in ours
+
+
 CLASSES = {
     "core/rdd": vonk.RDD,
     "core/context": vonk.SparkContext,

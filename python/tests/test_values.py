@@ -277,7 +277,7 @@ def test_what_points_back_into_an_object_still_does(sc):
 
 def test_times_decimals_and_sets_keep_their_details(sc, tmp_path):
     offset = datetime.timedelta(hours=-3, microseconds=1)
-    zones = [None, datetime.timezone.utc, datetime.timezone(offset), datetime.timezone(offset, "X")]
+    zones = [None, datetime.UTC, datetime.timezone(offset), datetime.timezone(offset, "X")]
     rows = [datetime.datetime(2027, 1, 2, 3, 4, 5, 6, zone, fold=1) for zone in zones]
     rows += [datetime.date.max, datetime.time(1, fold=1), offset, decimal.Decimal("1.50")]
     rows += [{(1, 2)}, frozenset([frozenset()]), set()]

@@ -3,6 +3,10 @@
 A class from the user's script has to be pickled by value, and is far larger than an instance. So
 each such class has a token. A row names its classes by token, and the engine carries their
 definitions beside the rows, once for many.
+
+A definition is the token, a digest of the pickle, and the pickle. One class has several if it, or a
+variable that its methods read, has changed. As in PySpark, a task gives a class the state that came
+with its rows.
 """
 
 from __future__ import annotations
@@ -21,17 +25,19 @@ from typing import Any
 
 import cloudpickle
 
+from vonk import _process
 from vonk.broadcast import Broadcast
 from vonk.errors import PySparkPicklingError
 
-_TOKEN_LENGTH = 32
+_TOKEN_LENGTH = 16
+_HEADER_LENGTH = 32
 # Begins the token of a class that can be imported. Other tokens are all hexadecimal.
 _BY_NAME = "="
 
 _classes: dict[str, type] = {}
 _tokens: dict[type, str] = {}
-# With `None` for a class that every process can import.
-_definitions: dict[type, str | None] = {}
+# Each class's present definition, as far as it is known.
+_definitions: dict[type, str] = {}
 
 
 def _token(cls: type) -> str:
@@ -41,29 +47,43 @@ def _token(cls: type) -> str:
 
 
 def _adopt(token: str, cls: type) -> None:
+    token = token[:_TOKEN_LENGTH]
     _classes.setdefault(token, cls)
     _tokens.setdefault(cls, token)
 
 
 def _class(token: str) -> type:
-    return _classes[token]
+    return _classes[token[:_TOKEN_LENGTH]]
 
 
 def define(definition: str) -> type:
-    """A class that is known stays as it is: unpickling would replace its methods with copies."""
+    """The driver's own classes stay as they are: unpickling would replace methods with copies."""
     token = definition[:_TOKEN_LENGTH]
-    if token not in _classes:
-        _adopt(token, load(definition[_TOKEN_LENGTH:].encode("latin-1")))
+    known = _classes.get(token)
+    can_change = _process.is_worker and not is_by_name(definition)
+    if known is None or (can_change and _definitions.get(known) != definition):
+        _adopt(token, load(definition[_HEADER_LENGTH:].encode("latin-1")))
+        if can_change:
+            _definitions[_classes[token]] = definition
     return _classes[token]
 
 
 def definition_of(cls: type) -> str:
-    """Its token, and its pickle. One that can be imported has the same token in every process."""
-    pickled = dump(cls)[0]
-    if _is_importable(cls):
-        token = (_BY_NAME + hashlib.sha256(pickled).hexdigest())[:_TOKEN_LENGTH]
-        return token + pickled.decode("latin-1")
-    return _token(cls) + pickled.decode("latin-1")
+    """One that can be imported has the same token in every process."""
+    if cls not in _definitions:
+        pickled = dump(cls)[0]
+        token = _BY_NAME if _is_importable(cls) else _token(cls)
+        header = (token + hashlib.sha256(pickled).hexdigest())[:_HEADER_LENGTH]
+        _definitions[cls] = header + pickled.decode("latin-1")
+    return _definitions[cls]
+
+
+def forget_definitions() -> list[type]:
+    """Has the classes that may have changed pickled afresh when next met, and gives them."""
+    by_value = [cls for cls, own in list(_definitions.items()) if not is_by_name(own)]
+    for cls in by_value:
+        _definitions.pop(cls, None)
+    return by_value
 
 
 def is_by_name(definition: str) -> bool:
@@ -87,9 +107,10 @@ class _ByValue(cloudpickle.CloudPickler):  # type: ignore[misc]
         super().__init__(self.buffer, protocol=5)
 
     def reducer_override(self, value: object) -> Any:
-        # cloudpickle leaves out the file's name, which a traceback needs.
+        # cloudpickle leaves out the file's name, which a traceback needs. Later versions of the
+        # format depend on reference counts, so that equal code would get different digests.
         if type(value) is CodeType:
-            return _code, (sys.version_info[:2], marshal.dumps(value))
+            return _code, (sys.version_info[:2], marshal.dumps(value, 2))
         return super().reducer_override(value)
 
 
@@ -147,10 +168,8 @@ class _RowPickler(_ByValue):
         if not isinstance(value, type):
             is_code = type(value) in (FunctionType, CodeType) and value is not _class
             return super().reducer_override(value) if is_code else NotImplemented
-        if value not in _definitions:
-            _definitions[value] = None if _is_importable(value) else definition_of(value)
-        definition = _definitions[value]
-        if definition is None:
+        definition = definition_of(value)
+        if is_by_name(definition):
             return NotImplemented
         self.definitions.append(definition)
         return _class, (definition[:_TOKEN_LENGTH],)

@@ -113,6 +113,12 @@ class _Splitters(dict[type, "tuple[str, Callable[[Any], object]] | None"]):
 splitters = _Splitters()
 
 
+def refresh() -> None:
+    """Makes the rows that are frozen from now on carry their classes as they are now."""
+    for cls in _pickling.forget_definitions():
+        splitters.pop(cls, None)
+
+
 def builder(definition: str) -> Callable[[Any], object]:
     """What builds an instance of a class from its parts."""
     cls = _pickling.define(definition)

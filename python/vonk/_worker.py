@@ -9,7 +9,7 @@ import pickle
 import sys
 from typing import Any
 
-from vonk import _alias, _keys, _native, _pickling, _process, accumulators, broadcast
+from vonk import _alias, _keys, _native, _pickling, _process, _records, accumulators, broadcast
 
 # The file in which the driver keeps what workers must have as it does.
 SETUP = "setup"
@@ -50,6 +50,7 @@ def before_task(folder: str) -> None:
         if has_alias:
             _alias.install()
     broadcast._forget_destroyed()
+    _records.refresh()
 
 
 def after_task(folder: str) -> None:

@@ -49,6 +49,7 @@ class Accumulator(Generic[T]):
     def __init__(self, aid: int, value: T, accum_param: AccumulatorParam[T]) -> None:
         # In a worker, the value is the zero that each task starts from.
         self.aid, self._value, self.accum_param = aid, value, accum_param
+        self._only_adds = type(accum_param) is AddingAccumulatorParam
         if not _process.is_worker:
             _in_driver.setdefault(aid, self)
 
@@ -68,14 +69,14 @@ class Accumulator(Generic[T]):
 
     def add(self, term: T) -> None:
         """Adds `term`, as `+=` does."""
-        if not _process.is_worker:
+        if self._only_adds and self.aid in _added_in_task:
+            _added_in_task[self.aid] += term
+        elif _process.is_worker:
+            if self.aid not in _added_in_task:
+                _added_in_task[self.aid] = copy.deepcopy(self._value)
+            _added_in_task[self.aid] = self.accum_param.addInPlace(_added_in_task[self.aid], term)
+        else:
             self._value = self.accum_param.addInPlace(self._value, term)
-            return
-        try:
-            total = _added_in_task[self.aid]
-        except KeyError:
-            total = copy.deepcopy(self._value)
-        _added_in_task[self.aid] = self.accum_param.addInPlace(total, term)
 
     def __iadd__(self, term: T) -> Accumulator[T]:
         self.add(term)

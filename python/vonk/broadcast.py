@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import weakref
 from typing import Any, BinaryIO, Generic, TypeVar
@@ -14,7 +15,6 @@ T = TypeVar("T")
 
 # A worker's values, by their files, each with the time that its file had when it was read.
 _loaded: dict[str, tuple[int | None, Any]] = {}
-_UNLOADED: Any = object()
 
 
 class Broadcast(Generic[T]):
@@ -22,7 +22,6 @@ class Broadcast(Generic[T]):
 
     def __init__(self, name: str, folder: str | None = None) -> None:
         self._name, self._path = name, os.path.join(folder or _process.folder or "", name)
-        self._value: T = _UNLOADED
         self._holds: object = None
 
     @classmethod
@@ -44,15 +43,14 @@ class Broadcast(Generic[T]):
         if not os.path.exists(self._path):
             raise PySparkRuntimeError("the broadcast has been destroyed, or its context stopped")
 
-    @property
+    @functools.cached_property
     def value(self) -> T:
         """The value. Tasks must not change it."""
-        if self._value is _UNLOADED:
-            if self._path not in _loaded:
-                self._require_file()
-                _loaded[self._path] = _modified(self._path), self.load_from_path(self._path)
-            _, self._value = _loaded[self._path] if _process.is_worker else _loaded.pop(self._path)
-        return self._value
+        if self._path not in _loaded:
+            self._require_file()
+            _loaded[self._path] = _modified(self._path), self.load_from_path(self._path)
+        value: T = (_loaded[self._path] if _process.is_worker else _loaded.pop(self._path))[1]
+        return value
 
     def unpersist(self, blocking: bool = False) -> None:
         """Frees the copies in workers. They load it again if they need it."""

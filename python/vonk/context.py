@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn
 
-from vonk import _alias, _native, _pickling, _process, _unsupported, _worker, accumulators
+from vonk import _alias, _native, _pickling, _process, _records, _unsupported, _worker, accumulators
 from vonk._hadoop import HadoopSettings
 from vonk._rdd.typing import Path, T, U
 from vonk._scopes import Scope, call_site, operation
@@ -236,6 +236,7 @@ class SparkContext:
         starts = [index * units // slices * unit for index in builtins.range(slices + 1)]
         parts = [rows[start:end] for start, end in itertools.pairwise(starts)]
         if not isinstance(c, builtins.range):
+            _records.refresh()
             return RDD(self, self._engine.parallelize(parts))
         bounds = [[(part.start, part.stop, part.step)] for part in parts]  # type: ignore[attr-defined]
         return RDD[Any](self, self._engine.parallelize(bounds)).flatMap(_numbers)

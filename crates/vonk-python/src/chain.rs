@@ -3,12 +3,12 @@
 //! Each function is a node of its own, with its scope, rows and time. In a task they are fused: a
 //! row goes through all of them before the next starts, as users' generators and side effects expect.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyIterator, PyTuple};
+use pyo3::types::{PyBool, PyIterator, PyTuple};
 use serde::{Deserialize, Serialize};
 use vonk::engine::{BATCH, Cursor, Part, Stream};
 use vonk::{Error, Result};
@@ -188,6 +188,11 @@ fn item(row: &Object, index: usize) -> PyResult<Object> {
     }
 }
 
+#[inline(always)]
+fn is_true(answer: &Object) -> PyResult<bool> {
+    answer.cast_exact::<PyBool>().map_or_else(|_| answer.is_truthy(), |truth| Ok(truth.is_true()))
+}
+
 pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
     let mut input = Input::of(part)?.into_chain(part);
     let step =
@@ -200,29 +205,29 @@ pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
 
     let pair = |first, second| Ok(PyTuple::new(py(), [first, second])?.into_any());
     Ok(match kind {
-        Kind::Map => step.map(input, |f, row| call(f, &row, None)),
-        Kind::KeyBy => step.map(input, move |f, row| pair(call(f, &row, None)?, row)),
+        Kind::Map => step.map(input, |f, row| call(f, [&row])),
+        Kind::KeyBy => step.map(input, move |f, row| pair(call(f, [&row])?, row)),
         Kind::MapValues => {
-            step.map(input, move |f, row| pair(item(&row, 0)?, call(f, &item(&row, 1)?, None)?))
+            step.map(input, move |f, row| pair(item(&row, 0)?, call(f, [&item(&row, 1)?])?))
         }
         Kind::Filter => Chain::new(part, move || {
             while let Some(row) = (input.pull)()? {
-                if step.run(|keep| call(keep, &row, None)?.is_truthy())? {
+                if step.run(|keep| is_true(&call(keep, [&row])?))? {
                     return step.give(row);
                 }
             }
             Ok(None)
         }),
         Kind::FlatMap => {
-            step.flat_map(input, |f, row| Ok(((), call(f, &row, None)?)), |(), item| Ok(item))
+            step.flat_map(input, |f, row| Ok(((), call(f, [&row])?)), |(), item| Ok(item))
         }
         Kind::FlatMapValues => step.flat_map(
             input,
-            |f, row| Ok((item(&row, 0)?, call(f, &item(&row, 1)?, None)?)),
+            |f, row| Ok((item(&row, 0)?, call(f, [&item(&row, 1)?])?)),
             move |key, item| pair(key.clone(), item),
         ),
         Kind::Partitions => {
-            let rows = Rows(InTask((input, step.clone())));
+            let rows = Rows(InTask((RefCell::new(input), step.clone())));
             // PySpark takes a function that returns nothing as giving no rows.
             let apply = |f: &Object| {
                 Some(f.call1((part.index(), rows))?)
@@ -238,8 +243,8 @@ pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
 }
 
 /// The iterator that a function of a whole partition gets.
-#[pyclass]
-struct Rows(InTask<(Chain, Rc<Step>)>);
+#[pyclass(frozen)] // PyO3's own borrow check is atomic, and would be a tenth of a quick row.
+struct Rows(InTask<(RefCell<Chain>, Rc<Step>)>);
 
 #[pymethods]
 impl Rows {
@@ -248,8 +253,10 @@ impl Rows {
     }
 
     /// The time spent in the steps before is taken off this step's clock.
-    fn __next__(&mut self) -> PyResult<Option<Py<PyAny>>> {
-        let ((input, step), before) = (&mut self.0.0, clock::nanos());
+    fn __next__(&self) -> PyResult<Option<Py<PyAny>>> {
+        let ((input, step), before) = (&self.0.0, clock::nanos());
+        let busy = |_| PyValueError::new_err("another thread is reading the partition's iterator");
+        let mut input = input.try_borrow_mut().map_err(busy)?;
         let row = (input.pull)();
         step.nanos.set(step.nanos.get().wrapping_sub(clock::nanos() - before));
         row.map(|row| row.map(Bound::unbind))

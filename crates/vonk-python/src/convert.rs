@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use crate::gil::references;
+use crate::gil::{references, untrack_flat_tuple};
 use crate::group::ResultIterable;
 use crate::pickled::{Pickled, Record};
 use crate::value::Value;
@@ -121,7 +121,13 @@ pub fn thaw<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> 
         Value::Float(number) => PyFloat::new(py, *number).into_any(),
         Value::Str(text) => PyString::new(py, text).into_any(),
         Value::Bytes(bytes) => PyBytes::new(py, bytes).into_any(),
-        Value::Tuple(items) => PyTuple::new(py, &**items)?.into_any(),
+        Value::Tuple(items) => {
+            let tuple = PyTuple::new(py, &**items)?;
+            if items.iter().all(Value::is_scalar) {
+                untrack_flat_tuple(&tuple);
+            }
+            tuple.into_any()
+        }
         Value::List(items) => PyList::new(py, &**items)?.into_any(),
         Value::Dict(items) => {
             let dict = PyDict::new(py);

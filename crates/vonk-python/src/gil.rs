@@ -8,6 +8,7 @@ use std::ptr::null_mut;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 /// A live Python object within a task.
 pub type Object = Bound<'static, PyAny>;
@@ -29,20 +30,35 @@ unsafe impl<T> Send for InTask<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for InTask<T> {}
 
-/// Calls `function` without making a tuple of the arguments, as PyO3 must under the stable ABI.
+// Python exports this since 3.11. PyO3 declares it from 3.12, when it joined the stable ABI unchanged.
+unsafe extern "C" {
+    fn PyObject_Vectorcall(
+        function: *mut ffi::PyObject,
+        arguments: *const *mut ffi::PyObject,
+        count: usize,
+        keywords: *mut ffi::PyObject,
+    ) -> *mut ffi::PyObject;
+}
+
+/// Calls `function` without making a tuple of the arguments.
 #[inline(always)]
-pub fn call<'py>(
+pub fn call<'py, const N: usize>(
     function: &Bound<'py, PyAny>,
-    first: &Bound<'py, PyAny>,
-    second: Option<&Bound<'py, PyAny>>,
+    arguments: [&Bound<'py, PyAny>; N],
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (second, end) = (second.map_or(null_mut(), Bound::as_ptr), null_mut::<ffi::PyObject>());
-    // SAFETY: the arguments are live objects up to the first null, and the result is a new reference.
+    let arguments = arguments.map(Bound::as_ptr);
+    // SAFETY: the arguments are `N` live objects, and the result is a new reference.
     unsafe {
-        let result =
-            ffi::PyObject_CallFunctionObjArgs(function.as_ptr(), first.as_ptr(), second, end);
+        let result = PyObject_Vectorcall(function.as_ptr(), arguments.as_ptr(), N, null_mut());
         Bound::from_owned_ptr_or_err(function.py(), result)
     }
+}
+
+/// Hides a tuple of numbers and strings from the cyclic collector, as its first visit would.
+#[inline]
+pub fn untrack_flat_tuple(tuple: &Bound<'_, PyTuple>) {
+    // SAFETY: the tuple is live, and untracking can at worst leak a cycle.
+    unsafe { ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast()) }
 }
 
 /// How many references keep `object` alive, this one included.

@@ -110,14 +110,7 @@ fn plain_tuple(object: &Bound<'_, PyAny>, depth: u32) -> Option<Value> {
 fn is_plain(value: &Value) -> bool {
     match value {
         Value::Tuple(items) => items.iter().all(is_plain),
-        other => !matches!(
-            other,
-            Value::List(_)
-                | Value::Dict(_)
-                | Value::Group(_)
-                | Value::Record(_)
-                | Value::Pickled(_)
-        ),
+        other => other.is_scalar(),
     }
 }
 

@@ -33,7 +33,7 @@ impl Partitioner {
             Some(function) => vonk::Partitioner::try_custom(
                 partitions,
                 capture!([partitions], move |key: &Key| {
-                    let number = call(&function.get(0)?, &key.to_object()?, None);
+                    let number = call(&function.get(0)?, [&key.to_object()?]);
                     number.and_then(|number| number.rem(*partitions)?.extract()).or_error()
                 }),
             ),
@@ -141,7 +141,7 @@ impl Combiner<Live, Live> for Functions {
     fn create(&self, value: Live) -> Result<Live> {
         match self.get(0)? {
             keep if keep.is_none() => Ok(value),
-            create => call(&create, &value.into_object(), None).map(Live::of).or_error(),
+            create => call(&create, [&value.into_object()]).map(Live::of).or_error(),
         }
     }
 
@@ -158,5 +158,5 @@ impl Combiner<Live, Live> for Functions {
 
 #[inline(always)]
 fn apply(function: &Object, a: Live, b: Live) -> Result<Live> {
-    call(function, &a.into_object(), Some(&b.into_object())).map(Live::of).or_error()
+    call(function, [&a.into_object(), &b.into_object()]).map(Live::of).or_error()
 }

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -34,10 +34,7 @@ impl Pickled {
 
     pub fn load<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         static LOADS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        for Class(class) in self.1.iter().filter(|Class(class)| !class.is_defined.load(Relaxed)) {
-            py.import("vonk._pickling")?.call_method1("define", (class.definition,))?;
-            class.is_defined.store(true, Relaxed);
-        }
+        self.1.iter().try_for_each(|class| class.define(py))?;
         LOADS.import(py, "pickle", "loads")?.call1((PyBytes::new(py, &self.0),))
     }
 }
@@ -54,15 +51,16 @@ impl Record {
         let splitter: Option<(PyBackedStr, Bound<'py, PyAny>)> =
             splitters.get_item(object.get_type())?.extract()?;
         let Some((definition, split)) = splitter else { return Ok(None) };
-        let parts = call(&split, object, None)?;
+        let parts = call(&split, [object])?;
         Ok((!parts.is_none()).then(|| (Class::of(&definition), parts)))
     }
 
     pub fn build<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let Self(Class(class), parts) = self;
+        self.0.define(py)?;
         let find = || py.import("vonk._records")?.call_method1("builder", (class.definition,));
         let build = class.build.get_or_try_init(py, || find().map(Bound::unbind))?;
-        call(build.bind(py), &thaw(py, parts)?, None)
+        call(build.bind(py), [&thaw(py, parts)?])
     }
 }
 
@@ -71,13 +69,31 @@ pub struct Class(&'static Known);
 
 struct Known {
     definition: &'static str,
-    is_defined: AtomicBool,
+    /// The last [`TASK`] that has defined it.
+    defined_in: AtomicU64,
     build: PyOnceLock<Py<PyAny>>,
 }
 
+static TASK: AtomicU64 = AtomicU64::new(1);
+
+/// Has classes defined again, since the last task may have given them another state.
+pub fn begin_task() {
+    TASK.fetch_add(1, Relaxed);
+}
+
 impl Class {
+    #[inline]
+    fn define(&self, py: Python<'_>) -> PyResult<()> {
+        let task = TASK.load(Relaxed);
+        if self.0.defined_in.load(Relaxed) != task {
+            py.import("vonk._pickling")?.call_method1("define", (self.0.definition,))?;
+            self.0.defined_in.store(task, Relaxed);
+        }
+        Ok(())
+    }
+
     fn of(definition: &str) -> Self {
-        /// A definition begins with a random token.
+        /// A definition begins with a token and a digest.
         const DISTINCT_PREFIX: usize = 32;
         static KNOWN: LazyLock<Mutex<HashMap<&[u8], &Known>>> = LazyLock::new(Mutex::default);
         let prefix =
@@ -89,7 +105,7 @@ impl Class {
         let definition: &'static str = definition.to_owned().leak();
         let class = Box::leak(Box::new(Known {
             definition,
-            is_defined: false.into(),
+            defined_in: 0.into(),
             build: PyOnceLock::new(),
         }));
         known.insert(&definition.as_bytes()[..prefix(definition).len()], class);

@@ -50,6 +50,11 @@ impl Rdd {
         self.0.derive(move |part| Ok(Input::of(part)?.map(live, frozen)))
     }
 
+    /// Nothing for each row, which so need not be frozen.
+    fn units(&self) -> vonk::Rdd<()> {
+        self.0.derive(|part| Ok(Input::of(part)?.map(|_| Ok(()), |_| Ok(()))))
+    }
+
     fn numbered(rows: vonk::Rdd<(Value, u64)>) -> Self {
         Self(rows.map(|(row, number)| Value::pair(row, Value::Int(number as i64))))
     }
@@ -233,12 +238,10 @@ impl Rdd {
         &self,
         py: Python<'py>,
         partitions: Option<Vec<usize>>,
-        has_effects: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let all = || self.0.num_partitions().map(|count| (0..count).collect());
-        let results = blocking(py, || {
-            self.0.run_job_with(partitions.map_or_else(all, Ok)?, has_effects, Packets::of)
-        })?;
+        let results =
+            blocking(py, || self.0.run_job_with(partitions.map_or_else(all, Ok)?, Packets::of))?;
         Packets::thaw_all(py, results)
     }
 
@@ -247,9 +250,12 @@ impl Rdd {
     }
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
-        blocking(py, || {
-            self.0.derive(|part| Ok(Input::of(part)?.map(|_| Ok(()), |_| Ok(())))).count()
-        })
+        blocking(py, || self.units().count())
+    }
+
+    /// Computes the rows, for the effects of their functions.
+    fn run(&self, py: Python<'_>) -> PyResult<()> {
+        blocking(py, || self.units().for_each(drop))
     }
 
     fn count_approx_distinct(&self, py: Python<'_>, relative_error: f64) -> PyResult<u64> {

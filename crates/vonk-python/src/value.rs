@@ -34,6 +34,12 @@ impl Value {
         Self::Tuple(Arc::new([first.into(), second.into()]))
     }
 
+    #[inline]
+    pub fn is_scalar(&self) -> bool {
+        use Value::{Bool, Bytes, Float, Int, None, Str};
+        matches!(self, None | Bool(_) | Int(_) | Float(_) | Str(_) | Bytes(_))
+    }
+
     fn heap_bytes(&self) -> usize {
         const COUNTS_AND_HEADER: usize = 32;
         match self {

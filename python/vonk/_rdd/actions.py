@@ -121,7 +121,7 @@ def lookup(self: RDD[tuple[K, V]], key: K) -> list[V]:
 @operation
 def foreach(self: RDD[T], f: Callable[[T], object]) -> None:
     """Calls `f` on each row, in the tasks."""
-    self.map(f).foreachPartition(iter)
+    _run(self.map(f))
 
 
 @operation
@@ -132,7 +132,12 @@ def foreachPartition(self: RDD[T], f: Callable[[Iterator[T]], object]) -> None:
         result = f(rows)
         yield from collections.deque(result if isinstance(result, Iterable) else (), maxlen=0)
 
-    self.mapPartitions(run)._collect(has_effects=True)
+    _run(self.mapPartitions(run))
+
+
+def _run(rdd: RDD[Any]) -> None:
+    with rdd.ctx._job():
+        rdd._native.run()
 
 
 def _overwrites(rdd: RDD[Any], asked: bool) -> bool:

@@ -123,9 +123,9 @@ class Base:
         pickled, broadcasts = _pickling.dump_functions(functions)
         return self._engine.functions(pickled), broadcasts
 
-    def _collect(self, partitions: list[int] | None = None, has_effects: bool = False) -> list[Any]:
+    def _collect(self, partitions: list[int] | None = None) -> list[Any]:
         with self.ctx._job():
-            return self._native.collect(partitions, has_effects)
+            return self._native.collect(partitions)
 
     def _reducers(self, asked: int | None, *others: Base) -> int:
         """How many partitions a shuffle of this RDD and `others` makes."""

@@ -6,9 +6,10 @@ import bisect
 import collections
 import itertools
 import math
+import operator
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from vonk._rdd.typing import K, T, V
@@ -35,27 +36,34 @@ def _generator(seed: int, partition: int) -> random.Random:
     return generator
 
 
-def _repeat(rows: Iterator[T], mean: Callable[[T], float], generator: random.Random) -> Iterator[T]:
+def _repeat(rows: Iterator[T], means: Iterator[float], generator: random.Random) -> Iterator[T]:
     """Each row is a stretch of time, given once for each event of a Poisson process in it."""
-    wait = generator.expovariate(1.0)
-    for row in rows:
-        wait -= mean(row)
-        while wait < 0:
+    wait, lot, log = generator.expovariate(1.0), generator.random, math.log
+    for row, mean in zip(rows, means):
+        wait -= mean
+        while wait < 0.0:
             yield row
-            wait -= math.log(1.0 - generator.random())
+            wait -= log(1.0 - lot())
 
 
 def _sample(
-    self: RDD[T], with_replacement: bool, fraction: Callable[[T], float], seed: int | None
+    self: RDD[T], with_replacement: bool, fraction: float | Mapping[Any, float], seed: int | None
 ) -> RDD[T]:
+    """`fraction` is that of all rows, or has one for each key."""
     fixed = _fixed(seed)
 
-    def draw(partition: int, rows: Iterator[T]) -> Iterator[T]:
+    def draw(partition: int, rows: Iterator[Any]) -> Iterator[T]:
         generator = _generator(fixed, partition)
+        fractions: Iterator[float]
+        if isinstance(fraction, Mapping):
+            rows, pairs = itertools.tee(rows)
+            fractions = map(fraction.__getitem__, map(operator.itemgetter(0), pairs))
+        else:
+            fractions = itertools.repeat(fraction)
         if with_replacement:
-            return _repeat(rows, fraction, generator)
-        lot = generator.random
-        return (row for row in rows if lot() < fraction(row))
+            return _repeat(rows, fractions, generator)
+        lots = itertools.starmap(generator.random, itertools.repeat(()))
+        return itertools.compress(rows, map(operator.lt, lots, fractions))
 
     return self.mapPartitionsWithIndex(draw, True)
 
@@ -74,7 +82,7 @@ def _check(*fractions: float) -> None:
 def sample(self: RDD[T], withReplacement: bool, fraction: float, seed: int | None = None) -> RDD[T]:
     """Gives each row on average `fraction` times; without replacement, at most once."""
     _check(fraction)
-    return _sample(self, withReplacement, lambda _: fraction, seed)
+    return _sample(self, withReplacement, fraction, seed)
 
 
 @operation
@@ -86,7 +94,7 @@ def sampleByKey(
 ) -> RDD[tuple[K, V]]:
     """Like `sample`, with a fraction for each key."""
     _check(*fractions.values())
-    return _sample(self, withReplacement, lambda row: fractions[row[0]], seed)
+    return _sample(self, withReplacement, fractions, seed)
 
 
 @operation
@@ -99,8 +107,8 @@ def randomSplit(self: RDD[T], weights: Sequence[float], seed: int | None = None)
 
     def between(low: float, high: float) -> RDD[T]:
         def draw(partition: int, rows: Iterator[T]) -> Iterator[T]:
-            generator = _generator(fixed, partition)
-            return (row for row in rows if low <= generator.random() < high)
+            lot = _generator(fixed, partition).random
+            return (row for row in rows if low <= lot() < high)
 
         return self.mapPartitionsWithIndex(draw, True)
 

@@ -75,23 +75,19 @@ impl<T: 'static> Rdd<T> {
         f: impl Fn(Rows<T>) -> R + Portable,
     ) -> Result<Vec<R>> {
         let _scope = self.operation("run_job");
-        self.run_job_with(partitions.into_iter().collect(), false, move |rows| {
-            Ok(f(Rows::new(rows)))
-        })
+        self.run_job_with(partitions.into_iter().collect(), move |rows| Ok(f(Rows::new(rows))))
     }
 
     #[doc(hidden)]
     pub fn run_job_with<R: Data>(
         &self,
         asked: Vec<usize>,
-        has_effects: bool,
         f: impl Fn(Stream<T>) -> Result<R> + Portable,
     ) -> Result<Vec<R>> {
         let mut partitions = asked.clone();
         partitions.sort_unstable();
         partitions.dedup();
-        let options = JobOptions { partitions: Some(partitions.clone()), has_effects };
-        let results = self.action(move |rows, _| f(rows)).run(options)?;
+        let results = self.action(move |rows, _| f(rows)).run_on(partitions.clone())?;
         if asked == partitions {
             return Ok(results);
         }
