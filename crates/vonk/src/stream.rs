@@ -293,14 +293,9 @@ impl<T: 'static> Iterator for Rows<T> {
         self.0.next_of(BATCH).unwrap_or_else(|error| abort_task(error))
     }
 
-    fn fold<A, F: FnMut(A, T) -> A>(mut self, mut total: A, mut add: F) -> A {
-        loop {
-            // A vector's loop can be vectorised, and a deque's cannot.
-            let mut batch = Vec::from(take(&mut self.0.batch));
-            total = batch.drain(..).fold(total, &mut add);
-            self.0.batch = batch.into();
-            let Some(row) = self.next() else { return total };
-            total = add(total, row);
-        }
+    fn fold<A, F: FnMut(A, T) -> A>(self, total: A, mut add: F) -> A {
+        let Cursor { stream, batch } = self.0;
+        let total = batch.into_iter().fold(total, &mut add);
+        stream.fold(total, add).unwrap_or_else(|error| abort_task(error))
     }
 }
