@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import builtins
 import contextlib
 import getpass
 import itertools
@@ -15,7 +14,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn
 
-from vonk import _alias, _native, _pickling, _process, _records, _unsupported, _worker, accumulators
+from vonk import (
+    _alias,
+    _jobs,
+    _native,
+    _pickling,
+    _process,
+    _sources,
+    _unsupported,
+    _worker,
+    accumulators,
+)
 from vonk._hadoop import HadoopSettings
 from vonk._rdd.typing import Path, T, U
 from vonk._scopes import Scope, call_site, operation
@@ -28,7 +37,6 @@ from vonk.rdd import RDD
 from vonk.status import StatusTracker
 from vonk.version import __version__
 
-_JOB_TAGS = "spark.job.tags"
 _ENVIRONMENT = "spark.executorEnv."
 _LOG_LEVELS = ("ALL", "DEBUG", "ERROR", "FATAL", "INFO", "OFF", "TRACE", "WARN")
 
@@ -225,96 +233,6 @@ class SparkContext:
             raise PySparkValueError(f"the log level must be one of {', '.join(_LOG_LEVELS)}")
 
     @operation
-    def parallelize(self, c: Iterable[T], numSlices: int | None = None) -> RDD[T]:
-        """An RDD of a copy of `c`, sliced as PySpark slices it."""
-        slices = self.defaultParallelism if numSlices is None else int(numSlices)
-        if slices < 1:
-            raise PySparkValueError(f"an RDD needs at least 1 partition, not {slices}")
-        rows: Sequence[Any] = c if isinstance(c, builtins.range) else list(c)
-        unit = 1 if isinstance(c, builtins.range) else max(1, min(len(rows) // slices, 1024))
-        units = -(-len(rows) // unit)
-        starts = [index * units // slices * unit for index in builtins.range(slices + 1)]
-        parts = [rows[start:end] for start, end in itertools.pairwise(starts)]
-        if not isinstance(c, builtins.range):
-            _records.refresh()
-            return RDD(self, self._engine.parallelize(parts))
-        bounds = [[(part.start, part.stop, part.step)] for part in parts]  # type: ignore[attr-defined]
-        return RDD[Any](self, self._engine.parallelize(bounds)).flatMap(_numbers)
-
-    @operation
-    def range(
-        self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None
-    ) -> RDD[int]:
-        """The integers of Python's `range`. They are made in the tasks."""
-        start, end = (0, start) if end is None else (start, end)
-        return self.parallelize(builtins.range(start, end, step), numSlices)
-
-    @operation
-    def emptyRDD(self) -> RDD[Any]:
-        """An RDD with no partitions."""
-        return RDD(self, self._engine.union([]))
-
-    @operation
-    def union(self, rdds: Sequence[RDD[T]]) -> RDD[T]:
-        """The rows of all `rdds`, repeats included."""
-        rdds = list(rdds)
-        union: RDD[T] = RDD(self, self._engine.union([rdd._native for rdd in rdds]), rdds)
-        if rdds and all(rdd.partitioner == rdds[0].partitioner for rdd in rdds):
-            union.partitioner = rdds[0].partitioner
-        return union
-
-    @operation
-    def textFile(
-        self,
-        name: Path,
-        minPartitions: int | None = None,
-        use_unicode: bool = True,
-        *,
-        encoding: str | None = None,
-        errors: str | None = None,
-    ) -> RDD[str]:
-        """The lines of a file, a folder, a glob, or a list of those with commas between."""
-        lines: RDD[Any] = RDD(
-            self, self._engine.text_file((_one_path(name), minPartitions, encoding, errors))
-        )
-        return lines if use_unicode else lines._then("map", str.encode)
-
-    @operation
-    def wholeTextFiles(
-        self,
-        path: Path,
-        minPartitions: int | None = None,
-        use_unicode: bool = True,
-        *,
-        encoding: str | None = None,
-        errors: str | None = None,
-    ) -> RDD[tuple[str, str]]:
-        """Each file as its URL and its whole text."""
-        files: RDD[Any] = RDD(
-            self, self._engine.whole_text_files((_one_path(path), minPartitions, encoding, errors))
-        )
-        return (
-            files if use_unicode else files._then("map", lambda file: tuple(map(str.encode, file)))
-        )
-
-    @operation
-    def binaryFiles(self, path: Path, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
-        """Each file as its URL and its bytes."""
-        return RDD(self, self._engine.binary_files((_one_path(path), minPartitions, None, None)))
-
-    @operation
-    def binaryRecords(self, path: Path, recordLength: int) -> RDD[bytes]:
-        """The records of files in which each has the same length."""
-        return RDD(
-            self, self._engine.binary_records((_one_path(path), None, None, None), recordLength)
-        )
-
-    @operation
-    def pickleFile(self, name: Path, minPartitions: int | None = None) -> RDD[Any]:
-        """The rows that `RDD.saveAsPickleFile` saved, with a partition for each file."""
-        return RDD(self, self._engine.object_file((_one_path(name), None, None, None)))
-
-    @operation
     def runJob(
         self,
         rdd: RDD[T],
@@ -383,61 +301,32 @@ class SparkContext:
         """The URI of the folder that checkpoints go to."""
         return as_url(self._engine.checkpoint_dir())
 
-    def setLocalProperty(self, key: str, value: str | None) -> None:
-        """Sets a property of this thread, or with `None` removes it. Tasks can read it."""
-        self._engine.set_property(key, value)
-
-    def getLocalProperty(self, key: str) -> str | None:
-        """A property of this thread."""
-        return self._engine.get_property(key)
-
-    def setJobDescription(self, value: str | None) -> None:
-        """Describes the jobs that this thread starts from now on."""
-        self.setLocalProperty("spark.job.description", value)
-
-    def setJobGroup(self, groupId: str, description: str, interruptOnCancel: bool = False) -> None:
-        """Puts the jobs that this thread starts from now on in a group, to cancel together."""
-        self.setLocalProperty("spark.jobGroup.id", groupId)
-        self.setJobDescription(description)
-        self.setInterruptOnCancel(interruptOnCancel)
-
-    def setInterruptOnCancel(self, interruptOnCancel: bool) -> None:
-        """Kept, and without effect: a cancelled task is always stopped."""
-        self.setLocalProperty("spark.job.interruptOnCancel", str(interruptOnCancel).lower())
-
-    def getJobTags(self) -> set[str]:
-        """The tags of the jobs that this thread starts."""
-        return set(filter(None, (self.getLocalProperty(_JOB_TAGS) or "").split(",")))
-
-    def addJobTag(self, tag: str) -> None:
-        """Tags the jobs that this thread starts from now on."""
-        if not tag or "," in tag:
-            raise PySparkValueError(f"a job tag cannot be empty or have a comma: {tag!r}")
-        self.setLocalProperty(_JOB_TAGS, ",".join(sorted(self.getJobTags() | {tag})))
-
-    def removeJobTag(self, tag: str) -> None:
-        """Stops giving jobs this tag."""
-        self.setLocalProperty(_JOB_TAGS, ",".join(sorted(self.getJobTags() - {tag})))
-
-    def clearJobTags(self) -> None:
-        """Stops giving jobs any tag."""
-        self.setLocalProperty(_JOB_TAGS, None)
-
-    def cancelJobGroup(self, groupId: str) -> None:
-        """Cancels the running jobs of a group."""
-        self._engine.cancel_group(groupId)
-
-    def cancelJobsWithTag(self, tag: str) -> None:
-        """Cancels the running jobs that have a tag."""
-        self._engine.cancel_tagged(_JOB_TAGS, tag)
-
-    def cancelAllJobs(self) -> None:
-        """Cancels every running job."""
-        self._engine.cancel_all()
-
     def statusTracker(self) -> StatusTracker:
         """How jobs and stages are getting on."""
         return StatusTracker(self._engine)
+
+    parallelize = _sources.parallelize
+    range = _sources.range
+    emptyRDD = _sources.emptyRDD
+    union = _sources.union
+    textFile = _sources.textFile
+    wholeTextFiles = _sources.wholeTextFiles
+    binaryFiles = _sources.binaryFiles
+    binaryRecords = _sources.binaryRecords
+    pickleFile = _sources.pickleFile
+
+    setLocalProperty = _jobs.setLocalProperty
+    getLocalProperty = _jobs.getLocalProperty
+    setJobDescription = _jobs.setJobDescription
+    setJobGroup = _jobs.setJobGroup
+    setInterruptOnCancel = _jobs.setInterruptOnCancel
+    getJobTags = _jobs.getJobTags
+    addJobTag = _jobs.addJobTag
+    removeJobTag = _jobs.removeJobTag
+    clearJobTags = _jobs.clearJobTags
+    cancelJobGroup = _jobs.cancelJobGroup
+    cancelJobsWithTag = _jobs.cancelJobsWithTag
+    cancelAllJobs = _jobs.cancelAllJobs
 
     show_profiles = _unsupported.method("show_profiles", _unsupported.PROFILERS)
     dump_profiles = _unsupported.method("dump_profiles", _unsupported.PROFILERS)
@@ -449,13 +338,3 @@ class SparkContext:
     getSystemProperty = _unsupported.method("getSystemProperty", _unsupported.JVM)
     setSystemProperty = _unsupported.method("setSystemProperty", _unsupported.JVM)
     resources = property(_unsupported.method("resources", _unsupported.RESOURCES))
-
-
-def _one_path(path: Path) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise PySparkTypeError(f"a path is needed, not {path!r:.80}. Join several with commas")
-    return path
-
-
-def _numbers(bounds: tuple[int, int, int]) -> Iterable[Any]:
-    return range(*bounds)

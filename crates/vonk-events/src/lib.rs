@@ -2,6 +2,8 @@
 //!
 //! The engine emits one stream of [`Event`]s. Progress bars, the event log and tests all read that
 //! stream, and none of them looks inside the scheduler.
+//!
+//! This is a part of `vonk`. Only what that crate re-exports is stable.
 
 mod event;
 mod metrics;

@@ -51,6 +51,7 @@ impl Scope {
     }
 
     /// The scope as Spark writes it. Spark rejects any further field, so the call site is left out.
+    #[doc(hidden)]
     pub fn to_spark_json(&self) -> String {
         let name = serde_json::Value::from(&*self.name);
         let parent = self.parent.as_ref().map(|parent| parent.to_spark_json());

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use vonk::engine::{Host, Launcher, ScopeGuard};
-use vonk::events::CallSite;
-use vonk::{Accumulator, Bytes, Captured, Conf, Error, JobStatus, LocalProperties, ScopeOptions};
+use vonk::{
+    Accumulator, Bytes, CallSite, Captured, Conf, Error, JobStatus, LocalProperties, ScopeOptions,
+};
 
 use crate::errors::blocking;
 use crate::functions::Functions;

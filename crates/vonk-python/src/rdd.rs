@@ -8,8 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use vonk::engine::{Stream, Unmatched};
-use vonk::events::CallSite;
-use vonk::{Compression, LocalIterator, Output, StorageLevel, Text, capture};
+use vonk::{CallSite, Compression, LocalIterator, Output, StorageLevel, Text, capture};
 
 use crate::chain::{self, Input, Kind};
 use crate::context::Properties;
@@ -53,6 +52,10 @@ impl Rdd {
     /// Nothing for each row, which so need not be frozen.
     fn units(&self) -> vonk::Rdd<()> {
         self.0.derive(|part| Ok(Input::of(part)?.map(|_| Ok(()), |_| Ok(()))))
+    }
+
+    fn as_keys(&self) -> vonk::Rdd<(Key, ())> {
+        keyed::keys(&self.0).map(|key| (key, ()))
     }
 
     fn numbered(rows: vonk::Rdd<(Value, u64)>) -> Self {
@@ -195,8 +198,22 @@ impl Rdd {
     }
 
     fn distinct(&self, by: &Partitioner) -> Self {
-        let keys = keyed::keys(&self.0).map(|key| (key, ())).distinct_keys_with::<Equality>(&by.0);
-        Self(keys.try_map(|(key, ())| key.into_value()))
+        Self(self.as_keys().distinct_with::<Equality>(&by.0).try_map(|(key, ())| key.into_value()))
+    }
+
+    fn intersection(&self, other: &Self, by: &Partitioner) -> Self {
+        let both = self.as_keys().intersect_with::<Equality>(&other.as_keys(), &by.0);
+        Self(both.try_map(Key::into_value))
+    }
+
+    fn subtract(&self, other: &Self, by: &Partitioner) -> Self {
+        let rest = self.as_keys().subtract_with::<Equality, _>(&other.as_keys(), &by.0);
+        Self(rest.try_map(|(key, ())| key.into_value()))
+    }
+
+    fn subtract_by_key(&self, other: &Self, by: &Partitioner) -> Self {
+        let (own, others) = (pairs(&self.0, false), pairs(&other.0, false));
+        Self(keyed::rows(&own.subtract_with::<Equality, _>(&others, &by.0), Ok))
     }
 
     fn group(&self, by: &Partitioner) -> Self {

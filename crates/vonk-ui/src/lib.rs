@@ -2,6 +2,8 @@
 //!
 //! Events, live or from a log, go into a [`History`]. That gives a [`Report`], the one view model,
 //! and each output is a rendering of that: text, JSON, SVG, or a page.
+//!
+//! This is a part of `vonk`. Only what that crate re-exports is stable.
 
 mod history;
 mod html;

@@ -57,6 +57,7 @@ pub enum Error {
     #[error("{0}")]
     Executor(String),
     /// Data that an earlier task stored is gone or damaged. The scheduler computes it again.
+    #[doc(hidden)]
     #[error("stored partition {} of RDD {} was lost: {problem}", block.partition, block.rdd)]
     Lost { block: LostBlock, problem: String },
     /// Lost data came back different after results from it had been delivered.
@@ -138,6 +139,7 @@ impl<T, E: Into<std::io::Error>> IoContext<T> for Result<T, E> {
 
 /// Where and why a task failed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TaskFailure {
     /// The operation that was running, with its line.
     pub operation: Arc<Scope>,

@@ -35,8 +35,7 @@ mod text;
 
 pub use bytes::Bytes;
 pub use ordered_float::OrderedFloat;
-pub use vonk_events as events;
-pub use vonk_events::StorageLevel;
+pub use vonk_events::{CallSite, Scope, StorageLevel};
 #[cfg(feature = "ui")]
 pub use vonk_ui::Report;
 
@@ -47,19 +46,20 @@ pub use context::{
     Accumulate, Accumulator, Broadcast, Context, JobInfo, JobStatus, LocalProperties, ScopeOptions,
     StageProgress, StatusTracker,
 };
-pub use error::{BoxError, Error, LostBlock, Result, TaskFailure, UserError};
+pub use error::{BoxError, Error, Result, TaskFailure, UserError};
 pub use executor::TaskContext;
 pub use executor::process::init;
 pub use io::{Compression, Input, Output};
-pub use rdd::{LocalIterator, Rdd, Source, Stats};
+pub use rdd::{LocalIterator, Rdd, Rows, Source, Stats};
 pub use shuffle::strategy::Key;
 pub use shuffle::{Group, GroupIter, Partitioner};
-pub use stream::Rows;
 pub use text::{Separator, Split, Text};
 
 /// What vonk's command and its Python front are built on. It is no part of the public API.
 #[doc(hidden)]
 pub mod engine {
+    pub use vonk_events as events;
+
     pub use crate::closure::Cleaned;
     pub use crate::codec::{footprint, from_bytes, is_sizer, report_footprint, to_bytes};
     pub use crate::conf::{OWN_PYTHON, SUBMITTED};

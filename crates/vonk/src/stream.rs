@@ -6,7 +6,6 @@ use std::collections::VecDeque;
 use std::mem::{needs_drop, take};
 
 use crate::Result;
-use crate::executor::abort_task;
 
 /// The most rows in a batch.
 pub const BATCH: usize = 4096;
@@ -268,34 +267,17 @@ impl<T: 'static> Cursor<T> {
         Ok(())
     }
 
+    /// Puts the next rows in the empty `batch`, and says whether there were any.
+    pub fn next_batch(&mut self, batch: &mut Vec<T>) -> Result<bool> {
+        batch.extend(self.batch.drain(..));
+        if batch.is_empty() {
+            self.stream.fill(batch, BATCH)?;
+        }
+        Ok(!batch.is_empty())
+    }
+
     /// The rows that have not been read.
     pub fn into_rest(self) -> Stream<T> {
         Stream::concat([Ok(Stream::of(self.batch)), Ok(self.stream)])
-    }
-}
-
-/// The rows of one partition, as [`map_partitions`](crate::Rdd::map_partitions) and its kin get them.
-///
-/// If they cannot be read to the end, the task fails, whatever the closure does next.
-pub struct Rows<T>(Cursor<T>);
-
-impl<T: 'static> Rows<T> {
-    pub(crate) fn new(stream: Stream<T>) -> Self {
-        Self(Cursor::new(stream))
-    }
-}
-
-impl<T: 'static> Iterator for Rows<T> {
-    type Item = T;
-
-    #[inline]
-    fn next(&mut self) -> Option<T> {
-        self.0.next_of(BATCH).unwrap_or_else(|error| abort_task(error))
-    }
-
-    fn fold<A, F: FnMut(A, T) -> A>(self, total: A, mut add: F) -> A {
-        let Cursor { stream, batch } = self.0;
-        let total = batch.into_iter().fold(total, &mut add);
-        stream.fold(total, add).unwrap_or_else(|error| abort_task(error))
     }
 }

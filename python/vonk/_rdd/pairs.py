@@ -222,28 +222,22 @@ def subtractByKey(
     self: RDD[tuple[K, V]], other: RDD[tuple[K, Any]], numPartitions: int | None = None
 ) -> RDD[tuple[K, V]]:
     """The rows whose key `other` does not have."""
-    count = self._reducers(numPartitions, other)
-    present = other.mapValues(lambda _: True).reduceByKey(operator.or_, count)
-    unmatched = self.leftOuterJoin(present, count).filter(lambda row: row[1][1] is None)
-    return unmatched.mapValues(operator.itemgetter(0))
+    by = self._partitioner(numPartitions, portable_hash, other)
+    return self._wrap(self._native.subtract_by_key(other._native, by._native), other, by=by)
 
 
 @operation
 def subtract(self: RDD[T], other: RDD[T], numPartitions: int | None = None) -> RDD[T]:
     """The rows that `other` does not have, repeats included."""
-    return _as_keys(self).subtractByKey(_as_keys(other), numPartitions).keys()
+    by = self._partitioner(numPartitions, portable_hash, other)
+    return self._wrap(self._native.subtract(other._native, by._native), other)
 
 
 @operation
 def intersection(self: RDD[T], other: RDD[T]) -> RDD[T]:
     """Each row that both have, once."""
-    count = self._reducers(None, other)
-    left, right = (_as_keys(rdd).reduceByKey(operator.or_, count) for rdd in (self, other))
-    return left.join(right, count).keys()
-
-
-def _as_keys(rdd: RDD[Any]) -> RDD[tuple[Any, bool]]:
-    return rdd.map(lambda row: (row, True))
+    by = self._partitioner(None, portable_hash, other)
+    return self._wrap(self._native.intersection(other._native, by._native), other)
 
 
 def _sort_pairs(

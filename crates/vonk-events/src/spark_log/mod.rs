@@ -2,6 +2,7 @@
 //!
 //! What Spark has no field for goes in fields whose names begin with `Vonk`, which Spark ignores.
 
+mod fields;
 mod read;
 mod write;
 

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::FORMAT_VERSION;
+use super::fields::{Line, Rdd, SparkScope, Stage};
 use crate::{
-    CachedPartition, CallSite, Event, ExecutorId, Millis, Properties, RddInfo, Scope, StageInfo,
-    StepMetrics, StorageLevel, TaskEnd, TaskInfo, TaskMetrics, redacted,
+    CallSite, Event, ExecutorId, Millis, Properties, RddInfo, Scope, StageInfo, StorageLevel,
+    TaskEnd, TaskInfo, TaskMetrics, redacted,
 };
 
 type Result<T> = std::result::Result<T, serde_json::Error>;
@@ -20,176 +20,6 @@ pub struct Parser {
     scopes: HashMap<String, Arc<Scope>>,
     executors: HashMap<String, ExecutorId>,
     settings: Properties,
-}
-
-/// The fields of all the events that matter. Whatever else a line has is passed over.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Line {
-    #[serde(rename = "Event")]
-    event: String,
-    #[serde(rename = "Timestamp", alias = "Submission Time", alias = "Completion Time")]
-    time: Millis,
-    #[serde(rename = "App ID")]
-    app_id: String,
-    #[serde(rename = "App Name")]
-    app_name: String,
-    #[serde(rename = "User")]
-    user: String,
-    #[serde(rename = "Properties", alias = "Spark Properties")]
-    properties: Option<HashMap<String, Option<String>>>,
-    #[serde(rename = "Executor ID")]
-    executor: String,
-    #[serde(rename = "Executor Info")]
-    executor_info: Details,
-    #[serde(rename = "Removed Reason")]
-    reason: Option<String>,
-    #[serde(rename = "Job ID", alias = "Stage ID", alias = "RDD ID")]
-    id: u64,
-    #[serde(rename = "Stage Attempt ID")]
-    stage_attempt: u32,
-    #[serde(rename = "Stage Infos")]
-    stages: Vec<Stage>,
-    #[serde(rename = "Stage Info")]
-    stage: Stage,
-    #[serde(rename = "Job Result", alias = "Task End Reason")]
-    ending: Details,
-    #[serde(rename = "Task Type")]
-    task_type: String,
-    #[serde(rename = "Task Info")]
-    task: Task,
-    #[serde(rename = "Task Metrics")]
-    metrics: Option<Metrics>,
-    #[serde(rename = "Vonk Format")]
-    format: u32,
-    #[serde(rename = "Vonk Source")]
-    source: Option<(CallSite, String)>,
-}
-
-/// The small objects within a line.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Details {
-    #[serde(rename = "Result", alias = "Reason")]
-    outcome: String,
-    #[serde(rename = "Message", alias = "Description", alias = "Loss Reason")]
-    message: Option<String>,
-    #[serde(rename = "Exception")]
-    exception: Option<Box<Details>>,
-    #[serde(rename = "Host")]
-    host: String,
-    #[serde(rename = "Total Cores")]
-    cores: usize,
-    #[serde(rename = "Use Disk")]
-    uses_disk: bool,
-    #[serde(rename = "Use Memory")]
-    uses_memory: bool,
-    #[serde(
-        rename = "Bytes Read",
-        alias = "Bytes Written",
-        alias = "Shuffle Bytes Written",
-        alias = "Local Bytes Read"
-    )]
-    bytes: u64,
-    #[serde(rename = "Remote Bytes Read")]
-    remote_bytes: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Stage {
-    #[serde(rename = "Stage ID")]
-    id: u64,
-    #[serde(rename = "Stage Attempt ID")]
-    attempt: u32,
-    #[serde(rename = "Stage Name")]
-    name: String,
-    #[serde(rename = "Number of Tasks")]
-    tasks: usize,
-    #[serde(rename = "Parent IDs")]
-    parents: Vec<u64>,
-    #[serde(rename = "RDD Info")]
-    rdds: Vec<Rdd>,
-    #[serde(rename = "Vonk Sink")]
-    sink: Option<Rdd>,
-    #[serde(rename = "Shuffle Dependency ID")]
-    shuffle: Option<IgnoredAny>,
-    #[serde(rename = "Submission Time")]
-    submitted: Millis,
-    #[serde(rename = "Completion Time")]
-    completed: Millis,
-    #[serde(rename = "Failure Reason")]
-    failure: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Rdd {
-    #[serde(rename = "RDD ID")]
-    id: u64,
-    #[serde(rename = "Name")]
-    name: String,
-    #[serde(rename = "Scope")]
-    scope: Option<String>,
-    #[serde(rename = "Callsite")]
-    call_site: String,
-    #[serde(rename = "Vonk Call Sites")]
-    call_sites: Vec<String>,
-    #[serde(rename = "Parent IDs")]
-    parents: Vec<u64>,
-    #[serde(rename = "Number of Partitions")]
-    partitions: usize,
-    #[serde(rename = "Storage Level")]
-    storage: Details,
-}
-
-#[derive(Deserialize)]
-struct SparkScope {
-    id: String,
-    name: String,
-    parent: Option<Box<SparkScope>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Task {
-    #[serde(rename = "Task ID")]
-    id: u64,
-    #[serde(rename = "Index")]
-    index: i64,
-    #[serde(rename = "Attempt")]
-    attempt: u32,
-    #[serde(rename = "Executor ID")]
-    executor: String,
-    #[serde(rename = "Launch Time")]
-    launched: Millis,
-    #[serde(rename = "Finish Time")]
-    finished: Millis,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metrics {
-    #[serde(rename = "Executor Run Time")]
-    run_millis: u64,
-    #[serde(rename = "Vonk Run Nanos")]
-    run_nanos: Option<u64>,
-    #[serde(rename = "Peak Execution Memory")]
-    peak_memory: u64,
-    #[serde(rename = "Disk Bytes Spilled")]
-    spilled: u64,
-    #[serde(rename = "Input Metrics")]
-    input: Details,
-    #[serde(rename = "Output Metrics")]
-    output: Details,
-    #[serde(rename = "Shuffle Read Metrics")]
-    shuffle_read: Details,
-    #[serde(rename = "Shuffle Write Metrics")]
-    shuffle_write: Details,
-    #[serde(rename = "Vonk Steps")]
-    steps: Vec<StepMetrics>,
-    #[serde(rename = "Vonk Cached")]
-    cached: Vec<CachedPartition>,
 }
 
 /// Spark's logs are mostly these, and nothing is read from them.

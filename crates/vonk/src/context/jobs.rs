@@ -114,6 +114,7 @@ impl Context {
     }
 
     /// Cancels the running jobs whose local properties are `chosen`.
+    #[doc(hidden)]
     pub fn cancel_jobs_where(&self, chosen: impl Fn(&Properties) -> bool, reason: &str) {
         self.0.driver.cancel(chosen, &Error::Cancelled(reason.into()));
     }

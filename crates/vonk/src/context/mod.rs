@@ -1,6 +1,7 @@
 //! The context: it owns the lineage, the scheduler and the executors.
 
 mod backend;
+mod checkpoints;
 mod driver;
 mod event_log;
 mod jobs;
@@ -20,18 +21,19 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 use vonk_events::{CallSite, Event, Listener};
 
+pub(crate) use checkpoints::Due;
 pub(crate) use jobs::JobOptions;
 pub(crate) use node_ref::NodeRef;
 pub use scopes::{LocalProperties, ScopeGuard, ScopeOptions};
 pub use shared::{Accumulate, Accumulator, Broadcast};
 pub use status::{JobInfo, JobStatus, StageProgress, StatusTracker};
 
+use self::checkpoints::Checkpoints;
 use self::driver::Driver;
 use self::settings::{Executors, Settings};
 use crate::executor::Part;
 use crate::executor::process::Launcher;
 use crate::lineage::Lineage;
-use crate::rdd::Checkpoints;
 use crate::storage::Scratch;
 use crate::{Conf, Error, Result};
 
@@ -169,19 +171,7 @@ impl Context {
     }
 
     /// Sends all later events to `listener`.
-    ///
-    /// ```
-    /// # let sc = vonk::Context::new(vonk::Conf::new())?;
-    /// let (sender, ended) = std::sync::mpsc::channel();
-    /// sc.add_listener(move |_, event: &vonk::events::Event| {
-    ///     if let vonk::events::Event::JobEnd { job, .. } = event {
-    ///         let _ = sender.send(*job);
-    ///     }
-    /// });
-    /// sc.range(0..9).count()?;
-    /// assert_eq!(ended.try_recv(), Ok(0));
-    /// # Ok::<(), vonk::Error>(())
-    /// ```
+    #[doc(hidden)]
     pub fn add_listener(&self, listener: impl Listener + 'static) {
         self.0.driver.add_listener(Box::new(listener));
     }
@@ -193,6 +183,7 @@ impl Context {
 
     /// The bytes of memory that cached partitions and shuffle outputs hold. With executor
     /// processes the driver does not know.
+    #[doc(hidden)]
     pub fn storage_memory_used(&self) -> Option<usize> {
         self.0.driver.backend().and_then(|backend| backend.memory_used())
     }

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use vonk_events::{ExecutorId, Properties, RddId, TaskId, TaskInfo, TaskMetrics};
 
-use super::Parcel;
+use super::{Parcel, Pipeline};
 use crate::closure::{AnyHandle, Handle};
-use crate::lineage::Pipeline;
 use crate::{Captured, Error, TaskFailure};
 
 #[derive(Serialize, Deserialize)]

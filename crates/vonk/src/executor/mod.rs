@@ -1,12 +1,14 @@
 //! Executors run tasks. The same [`Executor`] serves on the driver's threads, in child processes
 //! and on Ray; a [`Backend`] only carries orders there and reports back.
 
+mod mapping;
 mod messages;
 mod meter;
 mod outputs;
 mod panics;
 mod parcel;
 mod part;
+mod pipeline;
 pub(crate) mod process;
 pub(crate) mod ray;
 pub(crate) mod simulated;
@@ -23,6 +25,7 @@ use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use vonk_events::TaskId;
 
+pub(crate) use mapping::Mapping;
 pub(crate) use messages::{
     Location, NodeId, Order, Output, Report, ShuffleInputs, TaskReport, TaskSpec, Update,
 };
@@ -31,6 +34,7 @@ pub(crate) use outputs::Reading;
 pub(crate) use panics::{abort_task, catch};
 pub(crate) use parcel::Parcel;
 pub use part::Part;
+pub(crate) use pipeline::{Compute, Pipeline, Step, compute};
 pub use task::TaskContext;
 pub(crate) use task::with_update;
 pub use witness::Witness;

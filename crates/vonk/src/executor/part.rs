@@ -4,20 +4,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use vonk_events::{RddId, TaskMetrics};
+use vonk_events::{RddId, StorageLevel, TaskMetrics};
 
 use super::meter::{Pace, Slot};
 use super::task::{CURRENT, Task};
-use super::{Executor, Location, TaskContext};
+use super::{Compute, Executor, Location, Step, TaskContext};
 use crate::closure::Encoded;
-use crate::lineage::{Compute, Step};
-use crate::shuffle::Workspace;
 use crate::storage::{Medium, RunWriter, Store, cache};
 use crate::stream::Stream;
 use crate::{Captured, Data, Error, Result};
-
-/// However many tables a pipeline has, each gets enough to make progress.
-const SMALLEST_WORKSPACE: usize = 16 << 10;
 
 /// One partition of one node, within a running task.
 #[derive(Clone)]
@@ -126,11 +121,6 @@ impl Part {
         self.task.on_success.borrow_mut().push(Box::new(hook));
     }
 
-    /// The rows of this partition, whatever the cache holds.
-    pub(crate) fn compute<T: 'static>(&self) -> Result<Stream<T>> {
-        self.call(self.task.spec.pipeline.compute(self.step))
-    }
-
     fn call<T: 'static>(&self, code: &Compute) -> Result<Stream<T>> {
         Ok(*code.call(self)?.downcast().expect("a node gives the rows that its RDD's type names"))
     }
@@ -185,22 +175,27 @@ impl Part {
     }
 
     /// An equal part of the task's memory for each table or buffer of its pipeline.
-    pub(crate) fn workspace(&self) -> Workspace {
-        let share = self.store().budget.task_share / self.task.spec.pipeline.workspaces.max(1);
-        Workspace { part: self.clone(), limit: share.max(SMALLEST_WORKSPACE) }
+    pub(crate) fn working_memory(&self) -> usize {
+        self.store().budget.task_share / self.task.spec.pipeline.workspaces.max(1)
     }
 
-    pub(crate) fn cached(&self) -> Option<cache::Entry> {
-        let own = self.task.newly_cached.borrow().get(&(self.rdd(), self.index)).cloned();
-        let entry = own.or_else(|| self.store().cache.get(self.rdd(), self.index))?;
-        let slot = self.slot();
-        self.task.meter.borrow_mut().metrics(slot).from_cache = true;
-        Some(entry)
-    }
-
-    pub(crate) fn cache(&self, entry: cache::Entry) -> cache::Entry {
-        self.task.newly_cached.borrow_mut().insert((self.rdd(), self.index), entry.clone());
-        entry
+    /// The rows from the cache. If they are not there, they are computed and stored.
+    pub(crate) fn get_or_compute<T: Data>(&self, level: StorageLevel) -> Result<Stream<T>> {
+        let (rdd, index) = (self.rdd(), self.index);
+        let own = self.task.newly_cached.borrow().get(&(rdd, index)).cloned();
+        if let Some(entry) = own.or_else(|| self.store().cache.get(rdd, index)) {
+            let slot = self.slot();
+            self.task.meter.borrow_mut().metrics(slot).from_cache = true;
+            return Ok(entry.rows(rdd, index));
+        }
+        let rows = self.call::<T>(self.task.spec.pipeline.compute(self.step))?;
+        Ok(match cache::keep(rows, rdd, level, self.store())? {
+            Ok(entry) => {
+                self.task.newly_cached.borrow_mut().insert((rdd, index), entry.clone());
+                entry.rows(rdd, index)
+            }
+            Err(too_many) => too_many,
+        })
     }
 
     /// A writer for this task's map output.

@@ -5,31 +5,19 @@
 //! part in scopes, metrics and freeing like any other.
 
 mod debug;
-mod pipeline;
 mod plan;
 mod shape;
 
-use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use vonk_events::{RddId, Scope, StorageLevel};
 
-pub(crate) use pipeline::{Pipeline, Step};
 pub(crate) use plan::{Plan, StagePlan};
-pub(crate) use shape::{Layout, Listing, Mapping, Shape};
+pub(crate) use shape::{Layout, Listing, Shape};
 
-use crate::Result;
-use crate::closure::{Closure, Handle, Portable};
-use crate::executor::Part;
+use crate::executor::Compute;
 use crate::shuffle::Partitioning;
-
-/// Computes one partition of a node. It gives a stream, a map output or an action's result.
-pub(crate) type Compute = Handle<Closure<Part, Result<Box<dyn Any>>>>;
-
-pub(crate) fn compute<R: 'static>(f: impl Fn(&Part) -> Result<R> + Portable) -> Compute {
-    Handle::new(Closure::new(move |part| Ok(Box::new(f(part)?) as Box<dyn Any>)))
-}
 
 pub(crate) struct Node {
     /// Spark's name for this kind of RDD.

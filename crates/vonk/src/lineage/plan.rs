@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use vonk_events::{RddId, RddInfo, StageId, StageInfo};
 
-use super::{Lineage, Node, Pipeline, Step};
+use super::{Lineage, Node};
 use crate::closure::Handle;
+use crate::executor::{Pipeline, Step};
 
 /// The stages of a job, each after those that it reads. The result stage is last.
 pub(crate) type Plan = Vec<StagePlan>;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use vonk_events::RddId;
 
 use super::{Lineage, Node};
 use crate::closure::AnyHandle;
+use crate::executor::Mapping;
 use crate::{Error, Result};
 
 /// A shuffle costs maps times reducers, so many small inputs do not alone bring more reducers.
@@ -43,38 +43,6 @@ pub(crate) struct Shape {
     pub reducers: usize,
     pub mapping: Mapping,
     pub slices: Arc<[AnyHandle]>,
-}
-
-/// Spark's narrow dependencies.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Mapping {
-    OneToOne,
-    /// The first partition that each parent supplies.
-    Union(Arc<[usize]>),
-    Coalesce {
-        from: usize,
-        to: usize,
-    },
-    Cartesian {
-        right: usize,
-    },
-}
-
-impl Mapping {
-    /// The inputs of `partition`, each as the position of a parent and one of its partitions.
-    pub fn inputs(&self, parents: usize, partition: usize) -> Vec<(usize, usize)> {
-        match *self {
-            Self::OneToOne => (0..parents).map(|parent| (parent, partition)).collect(),
-            Self::Union(ref starts) => {
-                let parent = starts.partition_point(|&start| start <= partition) - 1;
-                vec![(parent, partition - starts[parent])]
-            }
-            Self::Coalesce { from, to } => (partition * from / to..(partition + 1) * from / to)
-                .map(|input| (0, input))
-                .collect(),
-            Self::Cartesian { right } => vec![(0, partition / right), (1, partition % right)],
-        }
-    }
 }
 
 impl Lineage {

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use super::Rdd;
+use super::{Rdd, Rows};
 use crate::context::{JobOptions, NodeRef};
 use crate::executor::{Parcel, Part};
 use crate::lineage::Layout;
-use crate::stream::{Rows, Stream};
+use crate::stream::Stream;
 use crate::{BoxError, Data, Error, Portable, Result, capture};
 
 /// The sink of a result stage, whose tasks each give an `R`.

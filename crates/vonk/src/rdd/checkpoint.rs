@@ -1,87 +1,16 @@
 //! Checkpoints: an RDD is saved as object files, which take the place of its lineage.
-//!
-//! That happens just before the first job that needs the RDD. The job then reads the files, so
-//! nothing is computed twice.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use vonk_events::{CallSite, RddId};
+use vonk_events::CallSite;
 
 use super::Rdd;
-use crate::context::NodeRef;
+use crate::context::Due;
 use crate::error::IoContext;
-use crate::io::Place;
-use crate::lineage::{Layout, Mapping, Node, compute};
-use crate::{Context, Data, Error, Result, ScopeOptions, StorageLevel};
-
-#[derive(Default)]
-pub(crate) struct Checkpoints {
-    folder: Option<PathBuf>,
-    due: HashMap<RddId, Due>,
-    /// With its folder, unless it is local.
-    done: HashMap<RddId, Option<PathBuf>>,
-}
-
-#[derive(Clone)]
-struct Due {
-    folder: Option<PathBuf>,
-    call_site: CallSite,
-    write: fn(NodeRef, Option<&Path>) -> Result<()>,
-}
-
-impl Checkpoints {
-    pub fn forget(&mut self, rdd: RddId) {
-        self.due.remove(&rdd);
-        self.done.remove(&rdd);
-    }
-}
-
-impl Context {
-    /// Makes a folder of this application's own under `path`, for [`Rdd::checkpoint`].
-    pub fn set_checkpoint_dir(&self, path: impl AsRef<Path>) -> Result<()> {
-        let place = Place::new(path, &self.file_settings())?.join(self.application_id());
-        let folder = place.path();
-        if place.is_local() {
-            std::fs::create_dir_all(folder).doing("create the checkpoint folder", folder)?;
-        }
-        self.0.driver.require_shared([&place]).inspect_err(|_| _ = std::fs::remove_dir(folder))?;
-        self.0.checkpoints.lock().folder = Some(folder.into());
-        Ok(())
-    }
-
-    /// The folder that checkpoints go to.
-    pub fn checkpoint_dir(&self) -> Option<PathBuf> {
-        self.0.checkpoints.lock().folder.clone()
-    }
-
-    /// Writes the checkpoints that are due behind `action`, the oldest first.
-    pub(crate) fn run_due_checkpoints(&self, action: RddId) -> Result<()> {
-        if self.0.checkpoints.lock().due.is_empty() {
-            return Ok(());
-        }
-        let mut lineage = self.0.lineage.lock();
-        let mut marked = lineage.walk(action, Node::dependencies);
-        marked.retain(|id| self.0.checkpoints.lock().due.contains_key(id));
-        marked.iter().for_each(|&id| lineage.retain(id));
-        drop(lineage);
-
-        let marked: Vec<_> =
-            marked.into_iter().map(|id| NodeRef { context: self.clone(), id }).collect();
-        for node in marked {
-            let id = node.id;
-            let Some(due) = self.0.checkpoints.lock().due.remove(&id) else { continue };
-            let options = ScopeOptions { allow_nesting: false, ignore_parent: true };
-            let _scope = self.open_scope("checkpoint".into(), due.call_site.clone(), options);
-            let written = (due.write)(node.clone(), due.folder.as_deref());
-            let mut checkpoints = self.0.checkpoints.lock();
-            written.inspect_err(|_| drop(checkpoints.due.insert(id, due.clone())))?;
-            checkpoints.done.insert(id, due.folder);
-        }
-        Ok(())
-    }
-}
+use crate::executor::{Mapping, compute};
+use crate::lineage::Layout;
+use crate::{Data, Error, Result, StorageLevel};
 
 impl<T: Data> Rdd<T> {
     /// Has the first job that needs this RDD save it in the checkpoint folder, and forget how it
@@ -185,7 +114,7 @@ impl<T: 'static> Rdd<T> {
         self.context().0.checkpoints.lock().done.contains_key(&self.id())
     }
 
-    /// The folder of its checkpoint, which [`Context::object_file`] can read. A local one has none.
+    /// The folder of its checkpoint, which [`object_file`](crate::Context::object_file) can read. A local one has none.
     pub fn checkpoint_file(&self) -> Option<PathBuf> {
         self.context().0.checkpoints.lock().done.get(&self.id())?.clone()
     }

@@ -1,12 +1,12 @@
 //! Transformations that put RDDs or partitions together, or number rows.
 
-use super::{Rdd, two_contexts};
+use super::{Rdd, Rows, two_contexts};
 use crate::closure::clean;
 use crate::executor::Part;
 use crate::lineage::{Layout, Node};
 use crate::shuffle::strategy::Native;
-use crate::shuffle::{self, Group};
-use crate::stream::{BATCH, Cursor, Rows, Stream};
+use crate::shuffle::{self, Group, Workspace};
+use crate::stream::{BATCH, Cursor, Stream};
 use crate::{Context, Data, Error, Portable, Result};
 
 /// The rows of all a partition's inputs, one input after another.
@@ -83,7 +83,8 @@ impl<T: 'static> Rdd<T> {
         let pair_up = |part: &Part| {
             // As one group, the right side can be read again and again, and need not fit in memory.
             let right = part.parent::<U>(1)?.map(|row| ((), row));
-            let right = shuffle::group::<Native, (), U>(right, part.workspace())?.collect()?.pop();
+            let right =
+                shuffle::group::<Native, (), U>(right, Workspace::of(part))?.collect()?.pop();
             let right: Group<U> = right.map(|((), rows)| rows).unwrap_or_default();
             Ok(part
                 .parent::<T>(0)?

@@ -1,49 +1,9 @@
 //! Operators on two RDDs that meet by key. All of them are one hash join.
 
 use super::Rdd;
-use crate::executor::Part;
-use crate::lineage::Layout;
-use crate::shuffle::strategy::{Hashing, Native};
-use crate::shuffle::{self, Unmatched};
-use crate::{Data, Group, Key, Partitioner, capture};
-
-impl<K: Data, V: Data> Rdd<(K, V)> {
-    /// The primitive under the joins. A side is shuffled only if it does not follow `partitioner`.
-    #[doc(hidden)]
-    pub fn join_with<S: Hashing<K>, W: Data>(
-        &self,
-        other: &Rdd<(K, W)>,
-        partitioner: &Partitioner<K>,
-        keep: Unmatched,
-    ) -> Rdd<(K, (Option<V>, Option<W>))> {
-        let (left, right) =
-            (self.partition_by(partitioner), self.beside(other).partition_by(partitioner));
-        let join = capture!([keep], move |part: &Part| {
-            // The left side may fill a table of its own, which need not be held while the right is read.
-            let left = crate::stream::Stream::concat(
-                [part.clone()].into_iter().map(|part| part.parent(0)),
-            );
-            shuffle::join::<S, K, V, W>(left, part.parent(1)?, *keep, part.workspace())
-        });
-        left.narrow_with(&right, left.child("JoinedRDD", Layout::Same, join))
-            .with_workspaces(1)
-            .preserves_partitioning()
-    }
-
-    /// The primitive under `cogroup`: each side is grouped, and the groups are joined.
-    #[doc(hidden)]
-    pub fn cogroup_with<S: Hashing<K>, W: Data>(
-        &self,
-        other: &Rdd<(K, W)>,
-        partitioner: &Partitioner<K>,
-    ) -> Rdd<(K, (Group<V>, Group<W>))> {
-        let (left, right) =
-            (self.group_with::<S>(partitioner), self.beside(other).group_with::<S>(partitioner));
-        let joined =
-            left.join_with::<S, _>(&right, partitioner, Unmatched { left: true, right: true });
-        joined.map_values(|(left, right)| (left.unwrap_or_default(), right.unwrap_or_default()))
-    }
-}
+use crate::shuffle::Unmatched;
+use crate::shuffle::strategy::Native;
+use crate::{Data, Group, Key, Partitioner};
 
 impl<K: Key, V: Data> Rdd<(K, V)> {
     /// The larger partitioner that either side has, unless it is far too small for the other.
@@ -162,17 +122,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     #[track_caller]
     pub fn subtract_by_key<W: Data>(&self, other: &Rdd<(K, W)>) -> Self {
         let _scope = self.operation("subtract_by_key");
-        let partitioner = self.common_partitioner(other);
-        let keys = self.beside(other).map_values(drop).distinct_keys_with::<Native>(&partitioner);
-        let joined = self.join_with::<Native, ()>(
-            &keys,
-            &partitioner,
-            Unmatched { left: true, right: false },
-        );
-        let unmatched = |(key, (left, right)): (K, (_, Option<()>))| {
-            right.is_none().then(|| (key, present(left)))
-        };
-        joined.filter_map(unmatched).preserves_partitioning()
+        self.subtract_with::<Native, W>(other, &self.common_partitioner(other))
     }
 }
 
@@ -201,10 +151,7 @@ impl<T: Key> Rdd<T> {
     pub fn intersection(&self, other: &Self) -> Self {
         let _scope = self.operation("intersection");
         let (left, right) = (self.map(|row| (row, ())), self.beside(other).map(|row| (row, ())));
-        let partitioner = left.common_partitioner(&right);
-        left.distinct_keys_with::<Native>(&partitioner)
-            .join(&right.distinct_keys_with::<Native>(&partitioner))
-            .keys()
+        left.intersect_with::<Native>(&right, &left.common_partitioner(&right))
     }
 }
 

@@ -8,7 +8,9 @@ mod joins;
 mod numeric;
 mod pairs;
 mod pipe;
+mod primitives;
 mod reductions;
+mod rows;
 mod sampling;
 mod shuffles;
 mod sorting;
@@ -22,16 +24,15 @@ use std::sync::Arc;
 use vonk_events::{Scope, StorageLevel};
 
 pub use actions::LocalIterator;
-pub(crate) use checkpoint::Checkpoints;
 pub use numeric::Stats;
 pub use reductions::tree_levels;
+pub use rows::Rows;
 pub use sources::Source;
 
 use crate::closure::{Cleaned, Closure, Handle, clean};
 use crate::context::{NodeRef, ScopeGuard};
-use crate::executor::Part;
-use crate::lineage::{Layout, Node, compute};
-use crate::storage::cache;
+use crate::executor::{Part, compute};
+use crate::lineage::{Layout, Node};
 use crate::stream::Stream;
 use crate::{Context, Data, Error, Portable, Result, capture};
 
@@ -157,8 +158,7 @@ impl<T: 'static> Rdd<T> {
     where
         T: Data,
     {
-        let code =
-            compute(capture!([level], move |part: &Part| cache::get_or_compute::<T>(part, *level)));
+        let code = compute(capture!([level], move |part: &Part| part.get_or_compute::<T>(*level)));
         self.node.with(|node| node.cache = Some((level, code)));
         self.clone()
     }

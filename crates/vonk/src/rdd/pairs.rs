@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::Rdd;
 use crate::context::JobOptions;
-use crate::shuffle::Combiner;
-use crate::shuffle::strategy::{Hashing, Native};
+use crate::shuffle::Closures;
+use crate::shuffle::strategy::Native;
 use crate::stream::Stream;
 use crate::{Captured, Data, Group, Key, Partitioner, Portable, Result, capture};
 
@@ -67,32 +67,6 @@ impl<K: 'static, V: 'static> Rdd<(K, V)> {
         let spread =
             move |(key, value): (K, V)| f(value).into_iter().map(move |item| (key.clone(), item));
         self.flat_map(spread).preserves_partitioning()
-    }
-}
-
-/// A [`Combiner`] made of three closures.
-#[derive(Clone)]
-struct Closures<Create, Add, Merge>(Create, Add, Merge);
-
-impl<V, C, Create, Add, Merge> Combiner<V, C> for Closures<Create, Add, Merge>
-where
-    Create: Fn(V) -> C,
-    Add: Fn(C, V) -> C,
-    Merge: Fn(C, C) -> C,
-{
-    #[inline]
-    fn create(&self, value: V) -> Result<C> {
-        Ok(self.0(value))
-    }
-
-    #[inline]
-    fn add(&self, combined: C, value: V) -> Result<C> {
-        Ok(self.1(combined, value))
-    }
-
-    #[inline]
-    fn merge(&self, earlier: C, later: C) -> Result<C> {
-        Ok(self.2(earlier, later))
     }
 }
 
@@ -261,7 +235,7 @@ impl<T: Key> Rdd<T> {
     pub fn distinct(&self) -> Self {
         let _scope = self.operation("distinct");
         self.map(|row| (row, ()))
-            .distinct_keys_with::<Native>(&Partitioner::hash(self.reducers()))
+            .distinct_with::<Native>(&Partitioner::hash(self.reducers()))
             .keys()
     }
 
@@ -276,12 +250,5 @@ impl<T: Key> Rdd<T> {
     pub fn count_by_value(&self) -> Result<HashMap<T, u64>> {
         let _scope = self.operation("count_by_value");
         self.map(|row| (row, ())).count_by_key()
-    }
-}
-
-impl<K: Data> Rdd<(K, ())> {
-    #[doc(hidden)]
-    pub fn distinct_keys_with<S: Hashing<K>>(&self, partitioner: &Partitioner<K>) -> Self {
-        self.combine_with::<S, ()>(partitioner, Closures(|()| (), |(), ()| (), |(), ()| ()))
     }
 }

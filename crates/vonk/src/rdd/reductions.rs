@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::iter::Sum;
 
-use super::Rdd;
+use super::{Rdd, Rows};
 use crate::executor::catch;
-use crate::stream::{Rows, Stream};
+use crate::stream::Stream;
 use crate::{Captured, Data, Error, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {

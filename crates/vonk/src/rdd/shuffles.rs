@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::Rdd;
-use crate::closure::clean;
 use crate::context::NodeRef;
 use crate::executor::Part;
 use crate::lineage::{Layout, Node};
-use crate::shuffle::strategy::{Hashing, Native};
-use crate::shuffle::{self, Combiner, Partitioning};
+use crate::shuffle::Partitioning;
+use crate::shuffle::strategy::Native;
 use crate::storage::Run;
 use crate::stream::Stream;
-use crate::{Data, Group, Key, Partitioner, Portable, Result, capture};
+use crate::{Data, Key, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {
     /// Ends this RDD's stage in a node that makes a map output of each partition.
@@ -99,7 +98,7 @@ impl NodeRef {
     }
 }
 
-fn write_partitioned<K: Data, V: Data>(
+pub(super) fn write_partitioned<K: Data, V: Data>(
     rows: Stream<(K, V)>,
     to: &Partitioner<K>,
     part: &Part,
@@ -136,7 +135,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
         Self::shuffled(&writer, partitioner, |part| part.fetch(0))
     }
 
-    fn shuffled(
+    pub(super) fn shuffled(
         writer: &NodeRef,
         by: &Partitioner<K>,
         read: impl Fn(&Part) -> Result<Stream<(K, V)>> + Portable,
@@ -156,42 +155,5 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
         self.partitioner()
             .filter(will_do)
             .unwrap_or_else(|| Partitioner::hash_with::<Native>(self.reducers()))
-    }
-
-    /// The primitive under `reduce_by_key` and its kin. Values are combined before the shuffle too.
-    #[doc(hidden)]
-    pub fn combine_with<S: Hashing<K>, C: Data>(
-        &self,
-        partitioner: &Partitioner<K>,
-        combiner: impl Combiner<V, C> + Portable,
-    ) -> Rdd<(K, C)> {
-        let (combiner, to) = (clean(combiner), partitioner.clone());
-        let for_maps = combiner.clone();
-        let before = move |rows, part: &Part| {
-            shuffle::precombine::<S, K, V, C>(rows, for_maps.clone(), part.workspace())
-        };
-        let after = move |rows, part: &Part| {
-            let combiner = combiner.clone();
-            shuffle::combine::<S, K, C>(rows, move |a, b| combiner.merge(a, b), part.workspace())
-        };
-        if self.partitioner().as_ref() == Some(partitioner) {
-            let combined = self
-                .partition_by(partitioner)
-                .map_part((), move |rows, _, part| after(before(rows, part), part));
-            return combined.with_workspaces(2).preserves_partitioning();
-        }
-        let writer = self
-            .shuffle_write(1, move |rows, part| write_partitioned(before(rows, part), &to, part));
-        Rdd::shuffled(&writer, partitioner, move |part| after(part.fetch(0)?, part))
-            .with_workspaces(1)
-    }
-
-    /// The primitive under `group_by_key` and `cogroup`.
-    #[doc(hidden)]
-    pub fn group_with<S: Hashing<K>>(&self, partitioner: &Partitioner<K>) -> Rdd<(K, Group<V>)> {
-        let partitioned = self.partition_by(partitioner);
-        let groups = partitioned
-            .map_part((), |rows, _, part| shuffle::group::<S, K, V>(rows, part.workspace()));
-        groups.with_workspaces(1).preserves_partitioning()
     }
 }

@@ -5,8 +5,8 @@ use rand::RngExt;
 use super::Rdd;
 use crate::context::JobOptions;
 use crate::executor::Part;
-use crate::shuffle::strategy::{Native, Sorting};
-use crate::shuffle::{self, range};
+use crate::shuffle::range;
+use crate::shuffle::strategy::Native;
 use crate::stream::Stream;
 use crate::{Data, Partitioner, Portable, Result, capture};
 
@@ -27,43 +27,6 @@ impl<T: Data> Rdd<T> {
     pub fn sort_by<K: Data + Ord>(&self, key: impl Fn(&T) -> K + Portable) -> Self {
         let _scope = self.operation("sort_by");
         self.key_by(key).sort_by_key().values()
-    }
-}
-
-impl<K: Data, V: Data> Rdd<(K, V)> {
-    /// The primitive under `sort_by`. `shuffle::range` has its three stages.
-    #[doc(hidden)]
-    pub fn sort_with<S: Sorting<K>>(&self) -> Self {
-        let reducers = self.reducers();
-        let runs = self.shuffle_write(
-            1,
-            capture!([reducers], move |rows, part: &Part| {
-                range::write_runs::<S, K, V>(
-                    rows,
-                    *reducers,
-                    part.shuffle_writer(1),
-                    &part.workspace(),
-                )
-            }),
-        );
-        let assignments = runs.summarize(
-            "RangeBoundsRDD",
-            capture!([reducers], move |part: &Part| { range::assign::<S, K>(part, *reducers) }),
-        );
-        let mut merged = runs.reader("ShuffledRDD", reducers, |part| {
-            let assignment = part.fetch(1)?.collect()?.pop().expect("each reducer has one");
-            range::read_range::<S, K, V>(part, assignment)
-        });
-        merged.shuffles.push(assignments.id);
-        Rdd::of(self.context().add_node(merged)).with_workspaces(1)
-    }
-
-    /// Sorts each partition by key.
-    #[doc(hidden)]
-    pub fn sort_within_with<S: Sorting<K>>(&self) -> Self {
-        let sorted =
-            self.map_part((), |rows, _, part| shuffle::sort::<S, K, V>(rows, part.workspace()));
-        sorted.with_workspaces(1).preserves_partitioning()
     }
 }
 

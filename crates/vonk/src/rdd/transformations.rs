@@ -1,7 +1,7 @@
 //! Transformations that work on each partition alone.
 
-use super::Rdd;
-use crate::stream::{Rows, Stream};
+use super::{Rdd, Rows};
+use crate::stream::Stream;
 use crate::{BoxError, Error, Portable};
 
 impl<T: 'static> Rdd<T> {

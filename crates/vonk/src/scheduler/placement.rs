@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use vonk_events::{CachedPartition, ExecutorId, RddId};
 
-use crate::lineage::Pipeline;
+use crate::executor::Pipeline;
 
 #[derive(Default)]
 pub(super) struct Executors {

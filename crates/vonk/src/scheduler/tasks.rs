@@ -5,8 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use vonk_events::{CachedPartition, Event, ExecutorId, RddId, TaskEnd, TaskId, TaskInfo};
 
 use super::{Action, Running, Scheduler};
-use crate::executor::{Location, Order, Output, TaskReport, TaskSpec, Update};
-use crate::lineage::Pipeline;
+use crate::executor::{Location, Order, Output, Pipeline, TaskReport, TaskSpec, Update};
 use crate::{Error, TaskFailure};
 
 impl Scheduler {

@@ -20,6 +20,32 @@ pub trait Combiner<V, C> {
     fn merge(&self, earlier: C, later: C) -> Result<C>;
 }
 
+/// A [`Combiner`] made of three closures.
+#[derive(Clone)]
+pub(crate) struct Closures<Create, Add, Merge>(pub Create, pub Add, pub Merge);
+
+impl<V, C, Create, Add, Merge> Combiner<V, C> for Closures<Create, Add, Merge>
+where
+    Create: Fn(V) -> C,
+    Add: Fn(C, V) -> C,
+    Merge: Fn(C, C) -> C,
+{
+    #[inline]
+    fn create(&self, value: V) -> Result<C> {
+        Ok(self.0(value))
+    }
+
+    #[inline]
+    fn add(&self, combined: C, value: V) -> Result<C> {
+        Ok(self.1(combined, value))
+    }
+
+    #[inline]
+    fn merge(&self, earlier: C, later: C) -> Result<C> {
+        Ok(self.2(earlier, later))
+    }
+}
+
 /// Combines as much as fits, gives that, and starts again. A key may so come out more than once.
 pub(crate) fn precombine<S: Hashing<K>, K: Data, V: Data, C: Data>(
     rows: Stream<(K, V)>,

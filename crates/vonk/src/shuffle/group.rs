@@ -240,7 +240,7 @@ impl<'de, V: Data> de::Visitor<'de> for GroupVisitor<V> {
             if bytes > limit {
                 match &workspace {
                     None => {
-                        workspace = Part::current().map(|part| part.workspace());
+                        workspace = Part::current().as_ref().map(Workspace::of);
                         limit = workspace.as_ref().map_or(usize::MAX, |space| space.limit / 4);
                     }
                     Some(workspace) => {

@@ -17,7 +17,7 @@ mod table;
 mod workspace;
 
 pub use combine::Combiner;
-pub(crate) use combine::{combine, precombine};
+pub(crate) use combine::{Closures, combine, precombine};
 pub use group::{Group, GroupIter};
 pub(crate) use grouping::group;
 pub use join::Unmatched;

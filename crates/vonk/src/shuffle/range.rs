@@ -194,7 +194,7 @@ pub(crate) fn read_range<S: Sorting<K>, K: Data, V: Data>(
             Ok(trim::<S, K, V>(output.rows(segment), bounds.clone(), trim_start, trim_end))
         }))
     });
-    merge::<S, K, V>(streams.collect(), largest_row, &part.workspace())
+    merge::<S, K, V>(streams.collect(), largest_row, &Workspace::of(part))
 }
 
 /// A bound cuts its segment at the first key that is not below it. The reducers on both sides

@@ -8,6 +8,9 @@ use crate::Result;
 use crate::executor::Part;
 use crate::storage::{Medium, Run, RunWriter};
 
+/// However many tables a pipeline has, each gets enough to make progress.
+const SMALLEST_WORKSPACE: usize = 16 << 10;
+
 #[derive(Clone)]
 pub(crate) struct Workspace {
     pub part: Part,
@@ -16,6 +19,10 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
+    pub fn of(part: &Part) -> Self {
+        Self { part: part.clone(), limit: part.working_memory().max(SMALLEST_WORKSPACE) }
+    }
+
     pub fn note_use(&self, bytes: usize) {
         self.part.record(|m| m.peak_memory_bytes = m.peak_memory_bytes.max(bytes as u64));
     }

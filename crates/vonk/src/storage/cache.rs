@@ -11,7 +11,6 @@ use vonk_events::{CachedPartition, RddId, StorageLevel};
 use super::{Medium, Run, RunWriter, Store};
 use crate::codec::footprint;
 use crate::error::LostBlock;
-use crate::executor::Part;
 use crate::memory::Reservation;
 use crate::stream::{BATCH, Stream};
 use crate::{Data, Result};
@@ -60,7 +59,7 @@ impl Entry {
         CachedPartition { rdd, partition, memory_bytes, disk_bytes }
     }
 
-    fn rows<T: Data>(self, rdd: RddId, partition: usize) -> Stream<T> {
+    pub fn rows<T: Data>(self, rdd: RddId, partition: usize) -> Stream<T> {
         match self {
             Self::Values(held, _) => {
                 let held: Arc<dyn Any + Send + Sync> = held;
@@ -138,26 +137,26 @@ impl Cache {
     }
 }
 
-/// The rows of `part` from the cache. If they are not there, they are computed and stored.
-pub(crate) fn get_or_compute<T: Data>(part: &Part, level: StorageLevel) -> Result<Stream<T>> {
-    let (rdd, partition, store) = (part.rdd(), part.index(), part.store());
-    if let Some(entry) = part.cached() {
-        return Ok(entry.rows(rdd, partition));
-    }
-    let mut rows = part.compute::<T>()?;
+/// Stores a partition of `rdd`. If `level` has no room for it, the rows are given back.
+pub(crate) fn keep<T: Data>(
+    mut rows: Stream<T>,
+    rdd: RddId,
+    level: StorageLevel,
+    store: &Store,
+) -> Result<Result<Entry, Stream<T>>> {
     if level.uses_memory() {
         let (held, whole) = unroll(&mut rows, store, rdd)?;
         if whole {
-            return Ok(part.cache(Entry::Values(Arc::new(held), level)).rows(rdd, partition));
+            return Ok(Ok(Entry::Values(Arc::new(held), level)));
         }
         rows = Stream::concat([Ok(held.into_stream()), Ok(rows)]);
         if !level.uses_disk() {
-            return Ok(rows);
+            return Ok(Err(rows));
         }
     }
     let mut writer = RunWriter::sequential(store, Medium::Disk);
     rows.for_each(|row| writer.push(0, &row))?;
-    Ok(part.cache(Entry::OnDisk(writer.finish()?)).rows(rdd, partition))
+    Ok(Ok(Entry::OnDisk(writer.finish()?)))
 }
 
 /// Reads rows into memory while there is room, and says whether that was all of them.

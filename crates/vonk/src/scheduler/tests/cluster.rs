@@ -11,8 +11,8 @@ use vonk_events::{
 };
 
 use crate::error::LostBlock;
-use crate::executor::{Order, Output, Parcel, Report, TaskReport, TaskSpec};
-use crate::lineage::{Layout, Lineage, Listing, Node, compute};
+use crate::executor::{Order, Output, Parcel, Report, TaskReport, TaskSpec, compute};
+use crate::lineage::{Layout, Lineage, Listing, Node};
 use crate::scheduler::{Action, Input, Job, Scheduler};
 use crate::{Captured, Error, Result, TaskFailure};
 

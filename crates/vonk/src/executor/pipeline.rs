@@ -1,22 +1,30 @@
 //! The part of the lineage that one stage's tasks need. It is what travels to executors.
 
+use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use vonk_events::{RddId, Scope};
 
-use super::{Compute, Mapping};
-use crate::closure::{AnyHandle, Destination, Packed, Travel};
+use super::{Mapping, Part};
+use crate::closure::{AnyHandle, Closure, Destination, Handle, Packed, Portable, Travel};
 use crate::{Error, Result, codec};
+
+/// Computes one partition of a node. It gives a stream, a map output or an action's result.
+pub(crate) type Compute = Handle<Closure<Part, Result<Box<dyn Any>>>>;
+
+pub(crate) fn compute<R: 'static>(f: impl Fn(&Part) -> Result<R> + Portable) -> Compute {
+    Handle::new(Closure::new(move |part| Ok(Box::new(f(part)?) as Box<dyn Any>)))
+}
 
 /// A stage's nodes. The sink is last.
 pub(crate) struct Pipeline {
     pub steps: Vec<Step>,
     /// What each step runs: its own code, and if it is cached, the code that comes first.
-    pub(super) code: Vec<(Compute, Option<Compute>)>,
+    pub code: Vec<(Compute, Option<Compute>)>,
     /// The slices of each step that is a source. They stay behind; a task takes its own along.
-    pub(super) slices: Vec<Arc<[AnyHandle]>>,
+    pub slices: Vec<Arc<[AnyHandle]>>,
     pub workspaces: usize,
 }
 
