@@ -75,7 +75,9 @@ def test_rows_carry_their_class_as_it_was_when_they_were_made(on_spark, write):
                 made.append(sc.parallelize([cls()] * 4, 4))
                 made.append(sc.range(4, numSlices=4).map(lambda _: cls()).repartition(4))
                 print([rdd.map(lambda row: row.get()).collect() for rdd in made])
-            print(sc.union(made).map(lambda row: row.get()).collect())
+            in_one_task = sc.union(made * 2).coalesce(1).map(lambda row: row.get())
+            print(sc.union(made).map(lambda row: row.get()).collect(), in_one_task.collect())
+        print(sc.parallelize([0.1] * 3, 1).mean())
         """,
     )
     ours = on_vonk(script)

@@ -160,3 +160,16 @@ def test_the_users_partition_function_places_keys(sc):
     placed = placed.partitionBy(2, lambda key: -len(key))
     assert placed.keys().glom().collect() == [["bb", "dd"], ["a", "ccc"]]
     assert placed.join(sc.parallelize([("a", 1), ("dd", 2)]), 2).count() == 2
+
+
+def test_a_dataclass_keeps_its_own_equality_even_without_a_source_file(sc):
+    source = """
+@dataclasses.dataclass(frozen=True)
+class Name:
+    text: str
+    __eq__ = lambda self, other: self.text.lower() == other.text.lower()
+    __hash__ = lambda self: hash(self.text.lower())
+"""
+    names = {"dataclasses": dataclasses, "__name__": "__main__"}
+    exec(source, names)
+    assert sc.parallelize(map(names["Name"], ["ab", "Ab", "aB", "AB"]), 4).distinct().count() == 1

@@ -3,12 +3,14 @@ import dataclasses
 import datetime
 import decimal
 import importlib
+import os
 import pickle
 import random
 import typing
 from operator import add
 
 import numpy as np
+import psutil
 import pytest
 from cloudpickle import dumps
 from conftest import on_vonk, report
@@ -291,3 +293,46 @@ def test_collected_rows_have_the_class_of_a_reloaded_module(sc, write, monkeypat
     for _ in range(2):
         assert type(sc.parallelize([module.Thing()]).first()) is module.Thing
         importlib.reload(module)
+
+
+def test_rows_of_one_class_in_two_states_keep_them_through_a_cache_and_a_shuffle(sc):
+    class Tagged:
+        def get(self):
+            return self.tag
+
+    made = []
+    for Tagged.tag in "ab":
+        made.append(sc.parallelize([Tagged()] * 50, 1))
+    kept = sc.union(made).coalesce(1).map(lambda row: row).cache()
+    mixed = kept.zipWithIndex().sortBy(lambda row: row[1] % 50).keys()
+    assert "".join(mixed.map(lambda row: row.get()).collect()) == "ab" * 50
+
+
+def test_a_broadcast_changes_no_class_that_the_driver_or_a_function_has(sc):
+    factor = [1]
+
+    class Scaled:
+        def get(self):
+            return factor[0]
+
+    shared, tasks = sc.broadcast(Scaled()), sc.range(6, numSlices=6)
+    assert shared.value.get() == 1
+    factor[0] = 2
+    assert Scaled().get() == 2
+    assert set(tasks.map(lambda _: (shared.value.get(), Scaled().get())).collect()) == {(2, 2)}
+    assert set(tasks.map(lambda _: shared.value.get()).collect()) == {1}
+
+
+def test_the_states_of_a_class_are_freed_with_their_rows(sc):
+    class Model:
+        pass
+
+    def grown_megabytes(rounds):
+        before = psutil.Process().memory_info().rss
+        for _ in range(rounds):
+            Model.weights = os.urandom(1 << 20).hex()
+            assert sc.parallelize([Model()], 1).count() == 1
+        return (psutil.Process().memory_info().rss - before) >> 20
+
+    grown_megabytes(20)
+    assert grown_megabytes(60) < 60

@@ -1,4 +1,4 @@
-"""Keys that the engine has no form for.
+"""Keys, and pairs, that the engine has no form for.
 
 Python's own `hash` will not do across processes: before 3.12 that of `None` is its address, and so
 is that of a class. Known containers are hashed by their structure instead.
@@ -15,8 +15,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from vonk import _process
+from vonk._classes import dump_row
 from vonk._native import portable_hash, witness
-from vonk._pickling import dump_row
 from vonk.errors import PySparkTypeError
 
 # Their `__hash__` is known to be the same in every worker.
@@ -63,17 +63,15 @@ def _rule_of_container(cls: type) -> Callable[[Any], object] | None:
         return lambda key: hash(sum(map(portable_hash, key)))
     if cls is range:
         return lambda key: (hash(len(key)), *map(hash, key[:2]))
-    # Generated methods have no source file. One that the user wrote may compare anything.
-    if (
-        dataclasses.is_dataclass(cls)
-        and getattr(cls.__eq__, "__code__", None)
-        and cls.__eq__.__code__.co_filename == "<string>"
-    ):
-        fields = dataclasses.fields(cls)
-        names = [f.name for f in fields if f.compare and f.hash is not False]
-        if cls.__hash__.__code__.co_filename == "<string>":
-            return lambda key: tuple([stand_in(getattr(key, name)) for name in names])
+    # A method that the user wrote may compare anything.
+    if dataclasses.is_dataclass(cls) and _is_generated(cls.__eq__) and _is_generated(cls.__hash__):
+        names = [f.name for f in dataclasses.fields(cls) if f.compare and f.hash is not False]
+        return lambda key: tuple([stand_in(getattr(key, name)) for name in names])
     return None
+
+
+def _is_generated(method: Any) -> bool:
+    return hasattr(method, "__code__") and method.__code__.co_qualname.startswith("__create_fn__")
 
 
 def _rule_of_hash(cls: type) -> Callable[[Any], object]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from vonk import _pickling, _process
+from vonk import _classes, _pickling, _process
 
 _CUSTOM_PICKLING = {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"}
 _CUSTOM_PICKLING |= {"__getnewargs_ex__", "__getattr__", "__getattribute__"}
@@ -101,28 +101,21 @@ def _can_split(cls: Any) -> bool:
     )
 
 
-class _Splitters(dict[type, "tuple[str, Callable[[Any], object]] | None"]):
-    """For each class, its definition and what splits its instances, or `None` to pickle them."""
+class _Splitters(dict[type, Callable[[Any], object] | None]):
+    """For each class, what splits its instances, or `None` to pickle them."""
 
-    def __missing__(self, cls: type) -> tuple[str, Callable[[Any], object]] | None:
-        can_split = _rule_of_library(cls) or _can_split(cls)
-        self[cls] = (_pickling.definition_of(cls), _rule_of(cls).split) if can_split else None
+    def __missing__(self, cls: type) -> Callable[[Any], object] | None:
+        self[cls] = _rule_of(cls).split if _rule_of_library(cls) or _can_split(cls) else None
         return self[cls]
 
 
 splitters = _Splitters()
 
 
-def refresh() -> None:
-    """Makes the rows that are frozen from now on carry their classes as they are now."""
-    for cls in _pickling.forget_definitions():
-        splitters.pop(cls, None)
-
-
 def builder(definition: str) -> Callable[[Any], object]:
-    """What builds an instance of a class from its parts."""
-    cls = _pickling.define(definition)
-    if _process.is_worker or _rule_of_library(cls) or not _pickling.is_by_name(definition):
+    """What builds an instance of a defined class from its parts."""
+    cls = _pickling._class(definition)
+    if _process.is_worker or _rule_of_library(cls) or not _classes.is_by_name(definition):
         return _rule_of(cls).build
     # In the driver, its module may be loaded again.
     current = operator.attrgetter(cls.__qualname__)

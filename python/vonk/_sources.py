@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from vonk import _records
+from vonk import _classes
 from vonk._rdd.typing import Path, T
 from vonk._scopes import operation
 from vonk.errors import PySparkTypeError, PySparkValueError
@@ -30,7 +30,7 @@ def parallelize(self: SparkContext, c: Iterable[T], numSlices: int | None = None
     starts = [index * units // slices * unit for index in builtins.range(slices + 1)]
     parts = [rows[start:end] for start, end in itertools.pairwise(starts)]
     if not isinstance(c, builtins.range):
-        _records.refresh()
+        _classes.refresh()
         return RDD(self, self._engine.parallelize(parts))
     bounds = [[(part.start, part.stop, part.step)] for part in parts]  # type: ignore[attr-defined]
     return RDD[Any](self, self._engine.parallelize(bounds)).flatMap(_numbers)

@@ -9,7 +9,7 @@ import pickle
 import sys
 from typing import Any
 
-from vonk import _alias, _keys, _native, _pickling, _process, _records, accumulators, broadcast
+from vonk import _alias, _classes, _keys, _native, _pickling, _process, accumulators, broadcast
 
 # The file in which the driver keeps what workers must have as it does.
 SETUP = "setup"
@@ -50,7 +50,7 @@ def before_task(folder: str) -> None:
         if has_alias:
             _alias.install()
     broadcast._forget_destroyed()
-    _records.refresh()
+    _classes.refresh()
 
 
 def after_task(folder: str) -> None:
@@ -62,9 +62,11 @@ def after_task(folder: str) -> None:
 
 
 def load_functions(pickled: bytes) -> Any:
-    return _pickling.load(pickled)
+    functions, state = _pickling.load(pickled)
+    _classes.assume(state)
+    return functions
 
 
 def take_updates() -> bytes | None:
     updates = accumulators._added_in_task
-    return _pickling.dump_with_classes(updates) if updates else None
+    return _classes.dump_with_classes(updates) if updates else None

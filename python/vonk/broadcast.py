@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import weakref
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO, Generic, TypeVar, cast
 
 from vonk import _process
 from vonk.errors import PySparkRuntimeError
@@ -46,11 +46,15 @@ class Broadcast(Generic[T]):
     @functools.cached_property
     def value(self) -> T:
         """The value. Tasks must not change it."""
+        from vonk import _classes, _pickling
+
         if self._path not in _loaded:
             self._require_file()
-            _loaded[self._path] = _modified(self._path), self.load_from_path(self._path)
-        value: T = (_loaded[self._path] if _process.is_worker else _loaded.pop(self._path))[1]
-        return value
+            with open(self._path, "rb") as file:
+                _loaded[self._path] = _modified(self._path), _pickling.load(file.read())
+        _, ([value], state) = _loaded[self._path] if _process.is_worker else _loaded.pop(self._path)
+        _classes.assume(state, only_new=True)
+        return cast(T, value)
 
     def unpersist(self, blocking: bool = False) -> None:
         """Frees the copies in workers. They load it again if they need it."""
@@ -74,8 +78,8 @@ class Broadcast(Generic[T]):
         """Reads what `dump` wrote."""
         from vonk._pickling import load
 
-        value: T = load(file.read())[0]
-        return value
+        [value], _ = load(file.read())
+        return cast(T, value)
 
     def load_from_path(self, path: str) -> T:
         """Reads the file that `dump` wrote."""

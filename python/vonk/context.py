@@ -16,9 +16,9 @@ from typing import Any, ClassVar, NoReturn
 
 from vonk import (
     _alias,
+    _classes,
     _jobs,
     _native,
-    _pickling,
     _process,
     _sources,
     _unsupported,
@@ -184,7 +184,7 @@ class SparkContext:
         finally:
             with self._lock:
                 for updates in engine.take_updates():
-                    accumulators._apply(_pickling.load_with_classes(updates))
+                    accumulators._apply(_classes.load_with_classes(updates))
 
     def scope(self, name: str) -> Scope:
         """A scope of your own, for a `with` block or as a decorator. Operations nest under it."""

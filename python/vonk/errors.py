@@ -48,7 +48,7 @@ def _describe(error: BaseException) -> tuple[str, bytes]:
     """In a worker: the error's message, and what `_from_engine` needs."""
     import traceback
 
-    from vonk._pickling import dump_with_classes
+    from vonk._classes import dump_with_classes
     from vonk._scopes import is_own_file
 
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not is_own_file(f.filename)]
@@ -62,7 +62,7 @@ def _describe(error: BaseException) -> tuple[str, bytes]:
 
 
 def _from_engine(kind: str, message: str, pickled: bytes) -> BaseException:
-    from vonk._pickling import load_with_classes
+    from vonk._classes import load_with_classes
 
     error: BaseException = globals()[kind](message)
     # Many exceptions cannot be rebuilt from their `args`. The message has all that they said.

@@ -32,14 +32,13 @@ class StatCounter:
     def _absorb(
         self, count: int, mean: float, squares: float, least: float, most: float
     ) -> StatCounter:
-        if count:
+        if count and not self.n:
+            self.n, self.mu, self.m2 = count, mean + 0.0, squares
+        elif count:
             distance, total = mean - self.mu, self.n + count
-            self.m2 = (
-                self.m2
-                + squares
-                + (distance * distance * (self.n * count / total) if self.n else 0.0)
-            )
+            self.m2 = self.m2 + squares + distance * distance * (self.n * count / total)
             self.mu, self.n = self.mu + distance * count / total, total
+        if count:
             self.minValue = _extreme(self.minValue, least, "minimum")
             self.maxValue = _extreme(self.maxValue, most, "maximum")
         return self

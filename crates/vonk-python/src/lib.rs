@@ -7,6 +7,7 @@
 //! [`Value`]: value::Value
 
 mod chain;
+mod class;
 mod clock;
 mod context;
 mod convert;

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use vonk::TaskContext;
 use vonk::engine::Witness;
 
-use crate::{clock, functions, pickled};
+use crate::{class, clock, functions};
 
 /// Serves the driver until it goes away. `image` is this library.
 #[pyfunction]
@@ -26,7 +26,7 @@ fn around_task(shared: &Path, task: &mut dyn FnMut()) {
             }
         };
         hook("before_task");
-        pickled::begin_task();
+        class::expect_changes();
         clock::during(task);
         functions::forget_loaded();
         hook("after_task");

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use crate::{History, LiveHistory, html};
 
-/// As in Spark, this many ports are tried in turn. After that, any free one will do.
-const PORTS_TRIED: u16 = 16;
+/// As in Spark, this many further ports are tried. After that, any free one will do.
+const MAX_RETRIES: u16 = 16;
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_CONNECTIONS: usize = 32;
 
@@ -59,7 +59,7 @@ impl Server {
     }
 
     fn start(port: u16, pages: Arc<Pages>) -> io::Result<Self> {
-        let ports = (port..=port.saturating_add(PORTS_TRIED)).chain([0]);
+        let ports = (port..=port.saturating_add(MAX_RETRIES)).chain([0]);
         let listener = TcpListener::bind(
             &ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))).collect::<Vec<_>>()[..],
         )?;

@@ -61,7 +61,9 @@ pub mod engine {
     pub use vonk_events as events;
 
     pub use crate::closure::Cleaned;
-    pub use crate::codec::{footprint, from_bytes, is_sizer, report_footprint, to_bytes};
+    pub use crate::codec::{
+        footprint, from_bytes, heading_of, is_sizer, report_footprint, serialize_shared, to_bytes,
+    };
     pub use crate::conf::{OWN_PYTHON, SUBMITTED};
     pub use crate::context::{Host, ScopeGuard};
     pub use crate::executor::process::{Launcher, serve};

@@ -154,7 +154,8 @@ class Host:
             os.killpg(process.pid, signal.SIGKILL)
         await asyncio.wait([printed, ended], timeout=1)
         code = process.returncode or 0
-        how = f"signal: {signal.Signals(-code).name}" if code < 0 else f"exit status: {code}"
+        names = {own.value: own.name for own in signal.Signals}
+        how = f"signal: {names.get(-code, -code)}" if code < 0 else f"exit status: {code}"
         await self._said.put((-1, how.encode()))
 
     async def _fetch_for(self, line: Line) -> None:

@@ -73,15 +73,14 @@ class Cluster:
                 "on s3:// or in a folder that all nodes share"
             )
 
-        # Nodes that have yet to join check these themselves.
-        new = dict.fromkeys(path for path in paths if path not in self._needs.paths)
-        self._needs.paths |= new
-        nodes = [
-            node for node in self._nodes.values() if node.is_fit.done() and not node.end.done()
-        ]
-        found = next(filter(None, await asyncio.gather(*map(problem, nodes))), None)
-        for path in new if found else ():
-            del self._needs.paths[path]
+        async with self._needs.deciding:
+            # Nodes that have yet to join check these themselves.
+            new = set(paths) - self._needs.paths
+            self._needs.paths |= new
+            nodes = [n for n in self._nodes.values() if n.is_fit.done() and not n.end.done()]
+            found = next(filter(None, await asyncio.gather(*map(problem, nodes))), None)
+            if found:
+                self._needs.paths -= new
         self._driver.tell("required", problem=found)
 
     async def run(self) -> None:

@@ -37,10 +37,8 @@ def chunks(path: str) -> Iterator[bytes]:
 
 
 def digest(path: str) -> str:
-    hashed = hashlib.sha256()
-    for chunk in chunks(path):
-        hashed.update(chunk)
-    return hashed.hexdigest()
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def contents(folder: str) -> dict[str, Status]:

@@ -27,7 +27,9 @@ class Needs:
     shared: str
     contents: dict[str, files.Status] = field(default_factory=dict)
     # The local paths that the application has used.
-    paths: dict[str, None] = field(default_factory=dict)
+    paths: set[str] = field(default_factory=set)
+    # Held while new paths are checked, which may take them out again.
+    deciding: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 def _identity(runs_python: bool) -> Callable[[], dict[str, str]]:
@@ -88,11 +90,14 @@ class Node:
             **self._here, name=server_name(application, self.number)
         ).remote()
         self.root, self.shared = await self._server.open.remote(local_dir)
-        checked = 0
-        while unchecked := list(self._needs.paths)[checked:]:
+        checked: set[str] = set()
+        while unchecked := sorted(self._needs.paths - checked):
             if path := await self.first_unshared(unchecked):
-                raise Unfit(f"it does not see {path} as the driver does")
-            checked += len(unchecked)
+                async with self._needs.deciding:
+                    if path in self._needs.paths:
+                        raise Unfit(f"it does not see {path} as the driver does")
+            else:
+                checked.update(unchecked)
 
     async def watch(self) -> None:
         """Raises when the file server has died or frozen."""

@@ -66,7 +66,9 @@ class Builder:
         """The session of the running context, which is started if there is none."""
         context = SparkContext.getOrCreate(SparkConf().setAll(self._settings.items()))
         session = SparkSession.getActiveSession() or SparkSession(context)
-        session.conf._values.update(self._settings)
+        for key, value in self._settings.items():
+            if session.conf.get(key, None) != value:
+                session.conf.set(key, value)
         return session
 
 

@@ -1,9 +1,11 @@
 //! Values to blocks.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::ser::{self, Error as _, Serialize};
 
+use super::shared::{SHARED, heading_of};
 use super::{Fault, MAX_DEPTH, tag};
 use crate::Result;
 
@@ -14,16 +16,18 @@ pub(crate) struct Encoder {
     block: Vec<u8>,
     block_size: usize,
     sink: Box<dyn FnMut(&[u8]) -> Result<()>>,
-    names: Vec<&'static str>,
+    names: Vec<Cow<'static, [u8]>>,
     /// Fields come in the same order in every row, so the next name is usually this one.
     likely_name: usize,
+    /// Whether the bytes that come next are a shared text.
+    shares_next: bool,
     depth: u32,
 }
 
 impl Encoder {
     pub fn new(block_size: usize, sink: impl FnMut(&[u8]) -> Result<()> + 'static) -> Self {
-        let sink = Box::new(sink);
-        Self { block: Vec::new(), block_size, sink, names: Vec::new(), likely_name: 0, depth: 0 }
+        let (block, sink, names) = (Vec::new(), Box::new(sink), Vec::new());
+        Self { block, block_size, sink, names, likely_name: 0, shares_next: false, depth: 0 }
     }
 
     /// An encoder that keeps everything in one block, for [`Self::into_bytes`].
@@ -84,7 +88,7 @@ impl Encoder {
         }
         if self.block.is_empty() && !other.names.is_empty() {
             self.counted(tag::NAMES, other.names.len())?;
-            other.names.iter().try_for_each(|name| self.name(name))?;
+            other.names.iter().try_for_each(|name| self.new_name(name.clone()))?;
         }
         self.block.push(tag::SHORT_SEQUENCE + 2);
         // A block that ended within the key would take the names with it.
@@ -150,16 +154,33 @@ impl Encoder {
 
     #[inline]
     fn name(&mut self, name: &'static str) -> Done {
+        let name = name.as_bytes();
         let index = match self.names.get(self.likely_name) {
-            Some(&likely) if std::ptr::eq(likely, name) => Some(self.likely_name),
-            _ => self.names.iter().position(|&known| known == name),
+            Some(likely) if std::ptr::eq(&**likely, name) => Some(self.likely_name),
+            _ => self.names.iter().position(|known| **known == *name),
         };
-        let Some(index) = index else {
-            self.names.push(name);
-            self.counted(tag::NEW_NAME, name.len())?;
-            self.block.extend_from_slice(name.as_bytes());
-            return Ok(());
-        };
+        match index {
+            Some(index) => self.known_name(index),
+            None => self.new_name(name.into()),
+        }
+    }
+
+    fn shared(&mut self, text: &[u8]) -> Done {
+        match self.names.iter().position(|known| heading_of(known) == heading_of(text)) {
+            Some(index) => self.known_name(index),
+            None => self.new_name(text.to_vec().into()),
+        }
+    }
+
+    fn new_name(&mut self, name: Cow<'static, [u8]>) -> Done {
+        self.counted(tag::NEW_NAME, name.len())?;
+        self.block.extend_from_slice(&name);
+        self.names.push(name);
+        Ok(())
+    }
+
+    #[inline]
+    fn known_name(&mut self, index: usize) -> Done {
         self.likely_name = if index + 1 == self.names.len() { 0 } else { index + 1 };
         self.compact((tag::SHORT_NAME, tag::SHORT_NAME_LAST), tag::NAME, index)
     }
@@ -321,6 +342,9 @@ impl<'a> ser::Serializer for &'a mut Encoder {
     }
 
     fn serialize_bytes(self, value: &[u8]) -> Done {
+        if std::mem::take(&mut self.shares_next) {
+            return self.shared(value);
+        }
         self.counted(tag::BYTES, value.len())?;
         self.block.extend_from_slice(value);
         Ok(())
@@ -350,7 +374,15 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         self.name(name)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Done {
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        value: &T,
+    ) -> Done {
+        if name == SHARED {
+            self.shares_next = true;
+        }
         value.serialize(self)
     }
 

@@ -8,6 +8,7 @@
 mod decode;
 mod encode;
 mod parking;
+mod shared;
 mod size;
 mod tag;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use decode::{Blocks, Decoder};
 pub(crate) use encode::Encoder;
 pub(crate) use parking::{Parking, Ticket};
+pub use shared::{heading_of, serialize_shared};
 pub use size::{footprint, is_sizer, report_footprint};
 
 use crate::{Error, Result};

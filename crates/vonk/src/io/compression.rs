@@ -31,7 +31,8 @@ impl Compression {
             "zst" | "zstd" => Self::Zstd,
             "deflate" => Self::Deflate,
             "xz" | "lz4" | "lzo" | "snappy" | "zip" | "7z" | "tgz" => {
-                let problem = format!(".{ending} is not supported; gzip, bzip2 and zstd are");
+                let problem =
+                    format!(".{ending} is not supported; gzip, bzip2, zstd and deflate are");
                 return Err(Error::io("decompress", path, problem));
             }
             _ => return Ok(None),

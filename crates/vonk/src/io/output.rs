@@ -1,6 +1,7 @@
 //! Output folders, which hold each partition exactly once, and `_SUCCESS` only when they are whole.
 //!
 //! Attempts at partitions write where readers do not look, and the driver commits those that won.
+//! This is the work of Hadoop's `OutputCommitter`.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};

@@ -80,7 +80,9 @@ impl Staging {
     fn rename_plainly(&self, ready: &Path, replaces: bool) -> io::Result<()> {
         let old = self.folder.path().with_extension("replaced");
         if replaces { fs::rename(&self.target, &old) } else { fs::create_dir(&self.target) }?;
-        fs::rename(ready, &self.target)?;
+        let undo =
+            || if replaces { fs::rename(&old, &self.target) } else { fs::remove_dir(&self.target) };
+        fs::rename(ready, &self.target).inspect_err(|_| _ = undo())?;
         if replaces { fs::remove_dir_all(old) } else { Ok(()) }
     }
 }

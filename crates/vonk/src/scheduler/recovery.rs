@@ -36,7 +36,8 @@ impl Scheduler {
         }
     }
 
-    /// The reader is not to blame, so this is not one of its failures. Says whether to give up.
+    /// Spark's `FetchFailed`. The reader is not to blame, so this is not one of its failures.
+    /// Says whether to give up.
     fn block_lost(
         &mut self,
         reader: RddId,

@@ -1,4 +1,6 @@
-//! Where each map output is. This outlives jobs, which is how a later one skips a stage.
+//! Where each map output is: Spark's `MapOutputTracker`.
+//!
+//! This outlives jobs, which is how a later one skips a stage.
 
 use std::collections::{BTreeMap, BTreeSet};
 

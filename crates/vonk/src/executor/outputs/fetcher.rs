@@ -1,5 +1,5 @@
 //! Fetches map outputs from other nodes: many ranges in one call, all nodes at once, and no more
-//! ahead of the reader than a part of the task's memory.
+//! ahead of the reader than a part of the task's memory. Spark's is `ShuffleBlockFetcherIterator`.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, BufWriter, Write};

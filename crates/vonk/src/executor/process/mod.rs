@@ -56,7 +56,7 @@ struct Members {
 }
 
 impl Processes {
-    /// Returns as soon as the children exist. Orders wait in the socket until they are ready.
+    /// Returns as soon as the children exist. Orders are queued until they are ready.
     pub fn start(recipe: Recipe, executors: usize, report: Reporter) -> Result<Self> {
         let (depot, (members, hashes)) = (Depot::new(recipe.scratch.shared()?), Default::default());
         let fleet = Arc::new(Fleet { report, members, depot, hashes });

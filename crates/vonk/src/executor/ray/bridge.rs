@@ -3,7 +3,7 @@
 //! A message is two frames: JSON, and then bytes that the bridge does not look into.
 
 use std::io::{self, Read, Write};
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -12,8 +12,7 @@ use std::process::{Child, Command};
 use serde::{Deserialize, Serialize};
 use vonk_events::ExecutorId;
 
-use crate::executor::NodeId;
-use crate::executor::process::wire;
+use crate::executor::process::wire::{self, Setup};
 use crate::{Error, Result};
 
 /// The working folder leaves the path, so that no file of the user's can stand in for a module.
@@ -74,7 +73,11 @@ pub(super) enum FromBridge {
     Required {
         problem: Option<String>,
     },
-    Started(Started),
+    Started {
+        host: String,
+        #[serde(flatten)]
+        setup: Setup,
+    },
     /// Any stretch of what an executor has written.
     Received {
         executor: ExecutorId,
@@ -83,17 +86,6 @@ pub(super) enum FromBridge {
         executor: ExecutorId,
         reason: String,
     },
-}
-
-#[derive(Deserialize)]
-pub(super) struct Started {
-    pub executor: ExecutorId,
-    pub node: NodeId,
-    pub host: String,
-    pub cores: usize,
-    pub memory: usize,
-    pub root: PathBuf,
-    pub lines: Vec<RawFd>,
 }
 
 pub(super) fn spawn(demands: &Demands) -> Result<(Child, UnixStream)> {

@@ -7,16 +7,16 @@ use bytes::BytesMut;
 use crossbeam_channel::Sender;
 use vonk_events::ExecutorId;
 
-use super::bridge::{self, FromBridge, Started};
-use super::outbox::Job;
-use crate::executor::process::wire::{self, Build, Setup, ToDriver};
+use super::bridge::{self, FromBridge};
+use super::outbox::Outgoing;
+use crate::executor::process::wire::{self, Build, ToDriver};
 use crate::executor::witness::Hashes;
 use crate::executor::{Report, Reporter};
 use crate::{Error, Result, codec};
 
 pub(super) struct Inbox {
     build: Build,
-    jobs: Sender<Job>,
+    outgoing: Sender<Outgoing>,
     answers: Sender<Result<usize>>,
     report: Reporter,
     executors: HashMap<ExecutorId, Remote>,
@@ -33,11 +33,18 @@ struct Remote {
 impl Inbox {
     pub fn new(
         build: Build,
-        jobs: Sender<Job>,
+        outgoing: Sender<Outgoing>,
         answers: Sender<Result<usize>>,
         report: Reporter,
     ) -> Self {
-        Self { build, jobs, answers, report, executors: HashMap::new(), hashes: Hashes::default() }
+        Self {
+            build,
+            outgoing,
+            answers,
+            report,
+            executors: HashMap::new(),
+            hashes: Hashes::default(),
+        }
     }
 
     /// Reads until the bridge hangs up, or until there is a problem that ends the application.
@@ -60,21 +67,15 @@ impl Inbox {
                         .send(problem.map_or(Ok(0), |problem| Err(Error::Invalid(problem)))),
                 );
             }
-            FromBridge::Started(Started { executor, node, host, cores, memory, root, lines }) => {
-                let remote = Remote { unread: BytesMut::new(), unproven: Some((host, cores)) };
-                self.executors.insert(executor, remote);
-                let _ = self.jobs.send(Job::Greet(Setup {
-                    executor,
-                    node,
-                    cores,
-                    memory,
-                    root,
-                    lines,
-                }));
+            FromBridge::Started { host, setup } => {
+                let remote =
+                    Remote { unread: BytesMut::new(), unproven: Some((host, setup.cores)) };
+                self.executors.insert(setup.executor, remote);
+                let _ = self.outgoing.send(Outgoing::Greet(setup));
             }
             FromBridge::Received { executor } => return self.receive(executor, bytes),
             FromBridge::Lost { executor, reason } => {
-                let _ = self.jobs.send(Job::Forget(executor));
+                let _ = self.outgoing.send(Outgoing::Forget(executor));
                 if self.executors.remove(&executor).is_some_and(|remote| remote.unproven.is_none())
                 {
                     tracing::warn!(executor, reason, "an executor was lost");

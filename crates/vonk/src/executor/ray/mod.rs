@@ -22,7 +22,7 @@ pub(crate) use bridge::Demands;
 
 use self::bridge::ToBridge;
 use self::inbox::Inbox;
-use self::outbox::Job;
+use self::outbox::Outgoing;
 use super::process::{Depot, Launcher};
 use super::{Backend, Order, Report, Reporter};
 use crate::closure::Destination;
@@ -34,7 +34,7 @@ const TICK: Duration = Duration::from_millis(100);
 const FAREWELL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Ray {
-    jobs: Sender<Job>,
+    outgoing: Sender<Outgoing>,
     /// The bridge's answers. Whoever asks holds the lock until it has its own.
     answers: Mutex<Receiver<Result<usize>>>,
     hang_up: Box<dyn Fn() + Send + Sync>,
@@ -70,14 +70,14 @@ impl Ray {
         // If it has ended already, the reader finds out why.
         let _ = bridge::send(&mut &socket, &plan, &[]);
         let (socket, depot) = (std::sync::Arc::new(socket), Depot::new(shared.into()));
-        let ((jobs, queue), (answer, answers)) =
+        let ((outgoing, queue), (answer, answers)) =
             (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
 
         let (out, refuse) = (socket.clone(), report.clone());
         let writer =
             std::thread::spawn(move || _ = outbox::serve(&out, &queue, build, &depot, &refuse));
         let (from, demands) = (socket.clone(), demands.clone());
-        let mut inbox = Inbox::new(build, jobs.clone(), answer.clone(), report.clone());
+        let mut inbox = Inbox::new(build, outgoing.clone(), answer.clone(), report.clone());
         let reader = std::thread::spawn(move || {
             let problem = inbox.serve(BufReader::new(&*from));
             let _ = from.shutdown(Shutdown::Both);
@@ -86,7 +86,7 @@ impl Ray {
             report(Report::Broken(problem));
         });
         Ok(Self {
-            jobs,
+            outgoing,
             answers: Mutex::new(answers),
             hang_up: Box::new(move || _ = socket.shutdown(Shutdown::Write)),
             threads: Mutex::new(vec![writer, reader]),
@@ -107,7 +107,7 @@ impl Ray {
 
 impl Backend for Ray {
     fn send(&self, executor: ExecutorId, order: Order) {
-        let _ = self.jobs.send(Job::Order(executor, order));
+        let _ = self.outgoing.send(Outgoing::Order(executor, order));
     }
 
     fn destination(&self) -> Destination {
@@ -115,25 +115,28 @@ impl Backend for Ray {
     }
 
     fn share_files(&self) {
-        let _ = self.jobs.send(Job::Share);
+        let _ = self.outgoing.send(Outgoing::Share);
     }
 
     fn require_shared(&self, paths: &[&Path]) -> Result<()> {
         let paths: Vec<_> = paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
         let answers = self.answers.lock();
-        let _ = self.jobs.send(Job::Require(paths.join(&0)));
+        let _ = self.outgoing.send(Outgoing::Require(paths.join(&0)));
         let gone = || Err(Error::Executor("the connection to Ray was lost".into()));
         answers.recv().unwrap_or_else(|_| gone()).map(drop)
     }
 
     fn stop(&self) {
-        let _ = self.jobs.send(Job::End);
+        let _ = self.outgoing.send(Outgoing::End);
         (self.hang_up)();
         let threads = std::mem::take(&mut *self.threads.lock());
         // The answers end when the reader does, which is once the bridge has.
-        let (answers, deadline) = (self.answers.lock(), std::time::Instant::now() + FAREWELL);
-        let mut waits = std::iter::repeat_with(|| answers.recv_deadline(deadline).err());
-        if waits.find_map(|end| end) == Some(RecvTimeoutError::Timeout) {
+        let deadline = std::time::Instant::now() + FAREWELL;
+        let has_ended = self.answers.try_lock_until(deadline).is_some_and(|answers| {
+            let mut waits = std::iter::repeat_with(|| answers.recv_deadline(deadline).err());
+            waits.find_map(|end| end) == Some(RecvTimeoutError::Disconnected)
+        });
+        if !has_ended {
             let _ = rustix::process::kill_process(self.bridge, rustix::process::Signal::KILL);
         }
         threads.into_iter().for_each(|thread| drop(thread.join()));

@@ -14,7 +14,7 @@ use crate::executor::process::wire::{self, Build, Setup};
 use crate::executor::process::{Depot, FORGET_EVERY, Shipper};
 use crate::executor::{Order, Reporter};
 
-pub(super) enum Job {
+pub(super) enum Outgoing {
     Greet(Setup),
     Order(ExecutorId, Order),
     Forget(ExecutorId),
@@ -25,7 +25,7 @@ pub(super) enum Job {
 
 pub(super) fn serve(
     socket: &UnixStream,
-    jobs: &Receiver<Job>,
+    outgoing: &Receiver<Outgoing>,
     build: Build,
     depot: &Arc<Depot>,
     report: &Reporter,
@@ -42,25 +42,25 @@ pub(super) fn serve(
         }
     };
     loop {
-        match jobs.recv_timeout(FORGET_EVERY) {
-            Ok(Job::Greet(setup)) => {
+        match outgoing.recv_timeout(FORGET_EVERY) {
+            Ok(Outgoing::Greet(setup)) => {
                 let shipper = Shipper::new(Vec::new(), depot.clone());
                 let shipper = shippers.entry(setup.executor).or_insert(shipper);
                 wire::send(&mut shipper.out, &build)?;
                 wire::send(&mut shipper.out, &setup)?;
                 pass_on(&mut out, setup.executor, shipper)?;
             }
-            Ok(Job::Order(executor, order)) => {
+            Ok(Outgoing::Order(executor, order)) => {
                 if let Some(shipper) = shippers.get_mut(&executor) {
                     shipper.ship(order, report)?;
                     pass_on(&mut out, executor, shipper)?;
                 }
             }
-            Ok(Job::Forget(executor)) => drop(shippers.remove(&executor)),
-            Ok(Job::Share) => bridge::send(&mut out, &ToBridge::Share, &[])?,
-            Ok(Job::Require(paths)) => bridge::send(&mut out, &ToBridge::Require, &paths)?,
+            Ok(Outgoing::Forget(executor)) => drop(shippers.remove(&executor)),
+            Ok(Outgoing::Share) => bridge::send(&mut out, &ToBridge::Share, &[])?,
+            Ok(Outgoing::Require(paths)) => bridge::send(&mut out, &ToBridge::Require, &paths)?,
             Err(error) if error.is_timeout() => {}
-            Ok(Job::End) | Err(_) => return Ok(()),
+            Ok(Outgoing::End) | Err(_) => return Ok(()),
         }
         if forgot.elapsed() >= FORGET_EVERY {
             for (&executor, shipper) in &mut shippers {
@@ -69,7 +69,7 @@ pub(super) fn serve(
             }
             forgot = Instant::now();
         }
-        if jobs.is_empty() {
+        if outgoing.is_empty() {
             out.flush()?;
         }
     }
