@@ -182,7 +182,12 @@ impl<T: 'static> Stream<T> {
 
     /// Gives each row to `consume`, to the end.
     pub fn for_each(self, mut consume: impl FnMut(T) -> Result<()>) -> Result<()> {
-        self.for_each_batch(|mut batch| batch.try_for_each(&mut consume))
+        self.for_each_batch(|batch| {
+            for row in batch {
+                consume(row)?;
+            }
+            Ok(())
+        })
     }
 
     /// Folds the rows into one value.

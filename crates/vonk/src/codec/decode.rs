@@ -112,6 +112,11 @@ impl Decoder {
             self.at += width;
             return Ok(u64::from_le_bytes(*word) & ((1u128 << (8 * width)) - 1) as u64);
         }
+        self.last_bits(width)
+    }
+
+    #[cold]
+    fn last_bits(&mut self, width: usize) -> Result<u64, Fault> {
         Ok(self.take(width)?.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
@@ -122,8 +127,13 @@ impl Decoder {
 
     #[inline]
     fn text(&mut self, length: usize) -> Result<&str, Fault> {
-        simdutf8::basic::from_utf8(self.take(length)?)
-            .map_err(|_| Fault::damaged("a string is not UTF-8"))
+        let bytes = self.take(length)?;
+        if bytes.is_ascii() {
+            #[allow(unsafe_code)]
+            // SAFETY: ASCII is UTF-8. For short text, this test is several times as quick.
+            return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+        }
+        simdutf8::basic::from_utf8(bytes).map_err(|_| Fault::damaged("a string is not UTF-8"))
     }
 
     fn name(&mut self, tag: u8) -> Result<&str, Fault> {
@@ -141,7 +151,7 @@ impl Decoder {
         self.names.get(index).map(|name| &**name).ok_or_else(|| Fault::damaged("an unknown name"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -164,7 +174,7 @@ impl Decoder {
             let value = visit(&mut elements)?;
             match elements.advance()? {
                 false => Ok(value),
-                true => Err(Fault::custom("it has more elements than its type reads")),
+                true => Err(Fault::unread()),
             }
         })
     }
@@ -236,12 +246,13 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
             => SHORT_STRING..=SHORT_STRING_LAST, |d, length, v| v.visit_str(d.text(length.into())?);
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
-        match self.tag_among(tag::SHORT_SEQUENCE, tag::SHORT_SEQUENCE_LAST) {
-            Some(count) => self.elements(Some(count.into()), |members| visitor.visit_seq(members)),
-            None => self.deserialize_any(visitor),
-        }
+        let Some(mut left) = self.tag_among(tag::SHORT_SEQUENCE, tag::SHORT_SEQUENCE_LAST) else {
+            return self.deserialize_any(visitor);
+        };
+        let value = self.nested(|decoder| visitor.visit_seq(Members(decoder, &mut left)))?;
+        if left == 0 { Ok(value) } else { Err(Fault::unread()) }
     }
 
     #[inline]
@@ -273,6 +284,28 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
     }
 }
 
+/// The rest of a short tuple. As a type of its own, it lets the usual row be inlined whole.
+struct Members<'a>(&'a mut Decoder, &'a mut u8);
+
+impl<'de> de::SeqAccess<'de> for Members<'_> {
+    type Error = Fault;
+
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+        self.next_element_seed(std::marker::PhantomData)
+    }
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Fault> {
+        let Some(left) = self.1.checked_sub(1) else { return Ok(None) };
+        *self.1 = left;
+        seed.deserialize(&mut *self.0).map(Some)
+    }
+}
+
 /// The rest of a sequence or map.
 struct Elements<'a> {
     decoder: &'a mut Decoder,
@@ -297,16 +330,10 @@ impl Elements<'_> {
     }
 }
 
-// For the reference, since serde's forwarding to the value keeps rows from being inlined whole.
-impl<'de> de::SeqAccess<'de> for &mut Elements<'_> {
+impl<'de> de::SeqAccess<'de> for Elements<'_> {
     type Error = Fault;
 
-    #[inline(always)]
-    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
-        self.next_element_seed(std::marker::PhantomData)
-    }
-
-    #[inline(always)]
+    #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
@@ -328,7 +355,7 @@ impl<'de> de::MapAccess<'de> for Elements<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Fault> {
-        de::SeqAccess::next_element_seed(&mut &mut *self, seed)
+        de::SeqAccess::next_element_seed(self, seed)
     }
 
     #[inline]

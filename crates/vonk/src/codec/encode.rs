@@ -126,7 +126,7 @@ impl Encoder {
     }
 
     /// Writes all eight bytes and takes back the unused ones, which needs no branch.
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, base: u8, value: u64) -> Done {
         let unused = value.leading_zeros() as u8 / 8;
         let mut bytes = [base + 8 - unused; 9];

@@ -63,6 +63,11 @@ impl Fault {
     }
 
     #[cold]
+    fn unread() -> Self {
+        serde::de::Error::custom("it has more elements than its type reads")
+    }
+
+    #[cold]
     fn too_deep() -> Self {
         Error::Codec(format!("a value is nested more than {MAX_DEPTH} levels deep")).into()
     }

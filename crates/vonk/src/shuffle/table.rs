@@ -68,7 +68,11 @@ impl<K, V> Table<K, V> {
         self.entries.push((key, value));
         self.slots[slot] = Slot { hash, entry: self.entries.len() as u32 };
         // A collision is a mispredicted branch, so a table that is cheap to keep sparse is kept so.
-        let slots_per_entry = if self.entries.len() < CACHED_ENTRIES { 16 } else { 2 };
+        let slots_per_entry = match self.entries.len() {
+            ..CACHED_ENTRIES => 16,
+            count if count < 8 * CACHED_ENTRIES => 4,
+            _ => 2,
+        };
         if self.entries.len() * slots_per_entry > self.slots.len() {
             self.grow();
         }
@@ -106,7 +110,10 @@ impl<K, V> Table<K, V> {
         if let Some(&soon) = hashes.get(LOOKAHEAD) {
             let [first, second] = [0, 1].map(|step| self.slots[(soon as usize + step) & mask]);
             let entry = if first.hash == soon { first.entry } else { second.entry };
-            prefetch_index::prefetch_index(&self.entries, entry.saturating_sub(1) as usize);
+            // Half of all entries end in another cache line, which is where the next one begins.
+            for index in [entry.saturating_sub(1), entry] {
+                prefetch_index::prefetch_index(&self.entries, index as usize);
+            }
         }
     }
 }

@@ -47,7 +47,7 @@ fn word_at<const N: usize>(bytes: &[u8], at: usize) -> u64 {
 }
 
 impl Repr {
-    #[inline]
+    #[inline(always)]
     pub fn new(text: &str) -> Self {
         let (bytes, length) = (text.as_bytes(), text.len());
         // The bytes from `from` on, which are fewer than eight, out of the last word of the text.
