@@ -336,3 +336,10 @@ def test_the_states_of_a_class_are_freed_with_their_rows(sc):
 
     grown_megabytes(20)
     assert grown_megabytes(60) < 60
+
+
+def test_a_job_that_reads_all_cached_partitions_in_one_task_leaves_them_spread(start):
+    kept = start("local[2]").range(2, numSlices=2).cache()
+    workers = kept.map(lambda _: os.getpid()).collect()
+    kept.coalesce(1).count()
+    assert kept.map(lambda _: os.getpid()).collect() == workers and len(set(workers)) == 2

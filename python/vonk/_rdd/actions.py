@@ -238,14 +238,8 @@ def treeReduce(self: RDD[T], f: Callable[[T, T], T], depth: int = 2) -> T:
 @operation
 def reduceByKeyLocally(self: RDD[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
     """Reduces each key's values, into a dict on the driver."""
-
-    def merge(pairs: Iterable[tuple[K, V]]) -> list[tuple[K, V]]:
-        merged: dict[K, V] = {}
-        for key, value in pairs:
-            merged[key] = func(merged[key], value) if key in merged else value
-        return list(merged.items())
-
-    return dict(merge(itertools.chain.from_iterable(summaries(self, merge).collect())))
+    # One reducer keeps the keys in the order in which they first occur.
+    return self.reduceByKey(func, 1).collectAsMap()
 
 
 @operation

@@ -14,7 +14,7 @@ pub(super) struct Executors {
     pub free_cores: BTreeMap<ExecutorId, usize>,
     /// Those with a free core.
     pub idle: BTreeSet<ExecutorId>,
-    /// Who stored each cached partition. It may since have been evicted.
+    /// Who first stored each cached partition. It may since have been evicted.
     pub cached: HashMap<RddId, HashMap<usize, ExecutorId>>,
 }
 
@@ -51,9 +51,10 @@ impl Executors {
         }
     }
 
+    /// A second copy does not count, or one `coalesce` would draw all later tasks to its executor.
     pub fn note_cached(&mut self, executor: ExecutorId, cached: &[CachedPartition]) {
         for &CachedPartition { rdd, partition, .. } in cached {
-            self.cached.entry(rdd).or_default().insert(partition, executor);
+            self.cached.entry(rdd).or_default().entry(partition).or_insert(executor);
         }
     }
 
