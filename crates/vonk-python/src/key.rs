@@ -33,10 +33,13 @@ pub struct ObjectKey {
 
 impl Key {
     #[inline(always)]
-    pub fn of(object: Object) -> Self {
-        match scalar(&object).or_else(|| plain_tuple(&object, 0)) {
+    pub fn of(object: &Object) -> Self {
+        match scalar(object).or_else(|| plain_tuple(object, 0)) {
             Some(plain) => Self::Plain(plain),
-            None => Self::Object(InTask(Rc::new(ObjectKey { object, stand_in: OnceCell::new() }))),
+            None => Self::Object(InTask(Rc::new(ObjectKey {
+                object: object.clone(),
+                stand_in: OnceCell::new(),
+            }))),
         }
     }
 
@@ -45,7 +48,7 @@ impl Key {
         if is_plain(&value) {
             Ok(Self::Plain(value))
         } else {
-            thaw(py(), &value).map(Self::of).or_error()
+            thaw(py(), &value).map(|object| Self::of(&object)).or_error()
         }
     }
 
@@ -240,7 +243,7 @@ impl<'de> Deserialize<'de> for Key {
 }
 
 fn revive(parts: &[Value]) -> Result<Key> {
-    let key = Key::of(thaw(py(), &parts[0]).or_error()?);
+    let key = Key::of(&thaw(py(), &parts[0]).or_error()?);
     if let Some(&Value::Int(hash)) = parts.get(1)
         && Equality::hash(&key)? != hash as u64
     {

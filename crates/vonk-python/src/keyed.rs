@@ -41,28 +41,36 @@ impl Partitioner {
     }
 }
 
-/// The two items of a row. With `exactly`, it may have no more.
+/// The first item of a row as a key, and what `value` makes of the second. With `exactly`, the row
+/// may have no more.
 #[inline(always)]
-fn split(row: Object, exactly: bool) -> Result<(Object, Object)> {
+fn split<V>(
+    row: Object,
+    exactly: bool,
+    value: impl FnOnce(&Object) -> PyResult<V>,
+) -> Result<(Key, V)> {
     static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let items = |pair: &Bound<'static, PyTuple>| Ok((pair.get_item(0)?, pair.get_item(1)?));
-    match row.cast_exact::<PyTuple>() {
-        Ok(pair) if pair.len() == 2 => items(pair),
-        _ => UNPACK
-            .import(py(), "vonk._keys", "unpack")
-            .and_then(|unpack| items(unpack.call1((&row, exactly))?.cast()?)),
-    }
-    .or_error()
+    let unpack = |row: &Object| {
+        let pair = UNPACK.import(py(), "vonk._keys", "unpack")?.call1((row, exactly))?;
+        Ok::<_, PyErr>(pair.cast_into::<PyTuple>()?)
+    };
+    let unpacked;
+    let pair = match row.cast_exact::<PyTuple>() {
+        Ok(pair) if pair.len() == 2 => pair,
+        _ => {
+            unpacked = unpack(&row).or_error()?;
+            &unpacked
+        }
+    };
+    let item = |index| pair.get_borrowed_item(index).or_error();
+    Ok((Key::of(&*item(0)?), value(&*item(1)?).or_error()?))
 }
 
 /// The rows as keys and frozen values. They stay in their partitions.
 pub fn pairs(rows: &Rdd<Value>, exactly: bool) -> Rdd<(Key, Value)> {
     let pairs = rows.derive(capture!([exactly], move |part| {
         let exactly = *exactly;
-        let live = move |row| {
-            let (key, value) = split(row, exactly)?;
-            Ok((Key::of(key), freeze(&value).or_error()?))
-        };
+        let live = move |row| split(row, exactly, freeze);
         let frozen = move |row| match &row {
             Value::Tuple(pair) if pair.len() == 2 => {
                 Ok((Key::thawed_from(pair[0].clone())?, pair[1].clone()))
@@ -86,7 +94,7 @@ pub fn by_first(rows: &Rdd<Value>) -> Rdd<(Key, Rest)> {
         }
         _ => {
             let key = thaw(py(), &row).and_then(|row| row.get_item(0)).or_error()?;
-            Ok((Key::of(key), (row, true)))
+            Ok((Key::of(&key), (row, true)))
         }
     };
     rows.try_map::<_, vonk::Error>(frozen).preserves_partitioning()
@@ -104,10 +112,9 @@ pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
             while batch.len() < want
                 && let Some(row) = rows.next()?
             {
-                let (key, value) = split(row, true)?;
-                let value = Live::of(value);
+                let (key, value) = split(row, true, |value| Ok(Live::seen(value)))?;
                 let may_change = value.may_change();
-                batch.push((Key::of(key), value));
+                batch.push((key, value));
                 if may_change {
                     break;
                 }
@@ -120,7 +127,7 @@ pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
 
 /// Each whole row as a key.
 pub fn keys(rows: &Rdd<Value>) -> Rdd<Key> {
-    rows.derive(|part| Ok(Input::of(part)?.map(|row| Ok(Key::of(row)), Key::thawed_from)))
+    rows.derive(|part| Ok(Input::of(part)?.map(|row| Ok(Key::of(&row)), Key::thawed_from)))
 }
 
 /// Keys and values as Python's pairs again.

@@ -25,11 +25,21 @@ pub enum Live {
 impl Live {
     #[inline(always)]
     pub fn of(object: Object) -> Self {
-        if let Ok(number) = object.cast_exact::<PyFloat>() {
-            return Self::Float(number.value());
+        Self::number(&object).unwrap_or_else(|| Self::Object(InTask(object)))
+    }
+
+    /// Like [`Self::of`], for an object that something else holds.
+    #[inline(always)]
+    pub fn seen(object: &Object) -> Self {
+        Self::number(object).unwrap_or_else(|| Self::Object(InTask(object.clone())))
+    }
+
+    #[inline(always)]
+    fn number(object: &Object) -> Option<Self> {
+        if object.is_exact_instance_of::<PyInt>() {
+            return object.extract().ok().map(Self::Int);
         }
-        let number = object.is_exact_instance_of::<PyInt>().then(|| object.extract().ok());
-        number.flatten().map_or(Self::Object(InTask(object)), Self::Int)
+        object.cast_exact::<PyFloat>().ok().map(|number| Self::Float(number.value()))
     }
 
     #[inline(always)]

@@ -7,6 +7,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// A larger block always comes fresh from the system.
+pub(crate) const LARGEST_REUSED: usize = 31 << 20;
+
 /// How a process's budget is divided.
 pub(crate) struct Budget {
     /// The working memory of one task.
@@ -27,8 +30,7 @@ impl Budget {
 /// freed blocks back to the system unless it has seen a larger one freed (`mallopt(3)`, on the
 /// dynamic threshold), so it is shown one. The block is never touched.
 fn have_allocator_reuse(bytes: usize) {
-    const LARGEST_THRESHOLD: usize = 31 << 20;
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes.min(LARGEST_THRESHOLD))));
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes.min(LARGEST_REUSED + 4096))));
 }
 
 /// Memory that is handed out first come, first served.

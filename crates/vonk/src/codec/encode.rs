@@ -49,6 +49,10 @@ impl Encoder {
         self.block.len()
     }
 
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.block.reserve_exact(bytes);
+    }
+
     pub(super) fn bytes(&self) -> &[u8] {
         &self.block
     }

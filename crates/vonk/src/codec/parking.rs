@@ -30,8 +30,10 @@ impl Ticket {
 }
 
 impl<V: Serialize> Parking<V> {
-    pub fn new() -> Self {
-        let encoder = Encoder::new(0, |_| Err(Error::Stopped));
+    /// Room that is never filled costs nothing, and growing would copy.
+    pub fn with_room(bytes: usize) -> Self {
+        let mut encoder = Encoder::new(0, |_| Err(Error::Stopped));
+        encoder.reserve(bytes);
         Self { encoder, large: Vec::new(), large_bytes: 0 }
     }
 

@@ -14,6 +14,7 @@ use super::merge::merge;
 use super::strategy::Sorting;
 use crate::codec::{Parking, Ticket, footprint};
 use crate::executor::{Part, Reading};
+use crate::memory::LARGEST_REUSED;
 use crate::storage::{BLOCK, Run, RunWriter};
 use crate::stream::{BATCH, Cursor, Stream};
 use crate::{Data, Result};
@@ -51,7 +52,8 @@ struct Chunk<K, V> {
 
 impl<K: Data, V: Data> Chunk<K, V> {
     fn read<S: Sorting<K>>(input: &mut Cursor<(K, V)>, workspace: &Workspace) -> Result<Self> {
-        let (mut rows, mut values, mut key_bytes) = (Vec::new(), Parking::new(), 0);
+        let mut values = Parking::with_room(workspace.limit.min(LARGEST_REUSED));
+        let (mut rows, mut key_bytes) = (Vec::new(), 0);
         let (mut largest_row, mut is_last) = (0, false);
         while !is_last && key_bytes + values.bytes() <= workspace.limit {
             match input.next_of(BATCH)? {
@@ -101,6 +103,7 @@ fn write_run<K: Data, V: Data>(
     reducers: usize,
     writer: &mut RunWriter,
 ) -> Result<Index<K>> {
+    writer.expect(values.bytes() + rows.len() * size_of::<K>());
     let sample_every = rows.len().div_ceil((2 * reducers).max(64)) as u64;
     let mut segments: Vec<(K, u64)> = Vec::new();
     let (mut index_bytes, mut full_at) = (0, 0);

@@ -62,6 +62,14 @@ impl RunWriter {
         Ok(())
     }
 
+    /// Makes room for about so many more bytes, if the run is in memory.
+    pub fn expect(&mut self, bytes: usize) {
+        let mut appender = self.appender.borrow_mut();
+        if appender.reservation.is_some() {
+            appender.buffer.reserve(bytes);
+        }
+    }
+
     /// The bytes that a sequential writer has encoded.
     pub fn position(&self) -> u64 {
         self.appender.borrow().length + self.encoders[0].pending() as u64

@@ -177,7 +177,8 @@ fn what_tasks_print_reaches_the_terminal_and_not_the_protocol() {
     if driver_folder().is_some() {
         let chatty = Harness::new(PROCESSES).range(0..2).map(|n| {
             print!("out {n}\0\u{1}");
-            eprintln!("err {n}");
+            // In one write, or the two executors' pieces could mix.
+            eprint!("{}", ["err 0\n", "err 1\n"][n]);
             (std::io::stdin().lines().count(), std::env::var_os("VONK_EXECUTOR").is_some())
         });
         return assert_eq!(chatty.collect().unwrap(), [(0, false); 2]);
