@@ -16,7 +16,7 @@ use vonk::{Error, Result};
 use crate::clock;
 use crate::convert::{freeze, thaw};
 use crate::errors::{OrError, to_error};
-use crate::gil::{InTask, Object, call, py};
+use crate::gil::{InTask, Object, call, consume, py, release};
 use crate::value::Value;
 
 /// The task has failed or been cancelled, and knows why. This keeps each row's result in a register.
@@ -90,7 +90,7 @@ impl Chain {
 
 impl From<Chain> for Stream<Value> {
     fn from(chain: Chain) -> Self {
-        Input::Live(chain).map(|row| freeze(&row).or_error(), Ok)
+        Input::Live(chain).map(|row| freeze(&row).inspect(|_| release(row)).or_error(), Ok)
     }
 }
 
@@ -189,8 +189,12 @@ fn item(row: &Object, index: usize) -> PyResult<Object> {
 }
 
 #[inline(always)]
-fn is_true(answer: &Object) -> PyResult<bool> {
-    answer.cast_exact::<PyBool>().map_or_else(|_| answer.is_truthy(), |truth| Ok(truth.is_true()))
+fn is_true(answer: Object) -> PyResult<bool> {
+    let is_true = answer
+        .cast_exact::<PyBool>()
+        .map_or_else(|_| answer.is_truthy(), |truth| Ok(truth.is_true()));
+    release(answer);
+    is_true
 }
 
 pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
@@ -205,25 +209,26 @@ pub fn open(part: &Part, kind: Kind, function: Object) -> Result<Chain> {
 
     let pair = |first, second| Ok(PyTuple::new(py(), [first, second])?.into_any());
     Ok(match kind {
-        Kind::Map => step.map(input, |f, row| call(f, [&row])),
+        Kind::Map => step.map(input, |f, row| consume(f, [row])),
         Kind::KeyBy => step.map(input, move |f, row| pair(call(f, [&row])?, row)),
         Kind::MapValues => {
-            step.map(input, move |f, row| pair(item(&row, 0)?, call(f, [&item(&row, 1)?])?))
+            step.map(input, move |f, row| pair(item(&row, 0)?, consume(f, [item(&row, 1)?])?))
         }
         Kind::Filter => Chain::new(part, move || {
             while let Some(row) = (input.pull)()? {
-                if step.run(|keep| is_true(&call(keep, [&row])?))? {
+                if step.run(|keep| is_true(call(keep, [&row])?))? {
                     return step.give(row);
                 }
+                release(row);
             }
             Ok(None)
         }),
         Kind::FlatMap => {
-            step.flat_map(input, |f, row| Ok(((), call(f, [&row])?)), |(), item| Ok(item))
+            step.flat_map(input, |f, row| Ok(((), consume(f, [row])?)), |(), item| Ok(item))
         }
         Kind::FlatMapValues => step.flat_map(
             input,
-            |f, row| Ok((item(&row, 0)?, call(f, [&item(&row, 1)?])?)),
+            |f, row| Ok((item(&row, 0)?, consume(f, [item(&row, 1)?])?)),
             move |key, item| pair(key.clone(), item),
         ),
         Kind::Partitions => {

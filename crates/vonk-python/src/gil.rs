@@ -30,14 +30,15 @@ unsafe impl<T> Send for InTask<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for InTask<T> {}
 
-// Python exports this since 3.11. PyO3 declares it from 3.12, when it joined the stable ABI unchanged.
 unsafe extern "C" {
+    // Exported since 3.11. PyO3 declares it from 3.12, when it joined the stable ABI unchanged.
     fn PyObject_Vectorcall(
         function: *mut ffi::PyObject,
         arguments: *const *mut ffi::PyObject,
         count: usize,
         keywords: *mut ffi::PyObject,
     ) -> *mut ffi::PyObject;
+    fn _Py_Dealloc(object: *mut ffi::PyObject);
 }
 
 /// Calls `function` without making a tuple of the arguments.
@@ -52,6 +53,32 @@ pub fn call<'py, const N: usize>(
         let result = PyObject_Vectorcall(function.as_ptr(), arguments.as_ptr(), N, null_mut());
         Bound::from_owned_ptr_or_err(function.py(), result)
     }
+}
+
+/// Drops `object` as Python's own macro does. PyO3 makes a call for that, which on each row's path
+/// came to a fifth of a quick chain's time.
+#[inline(always)]
+pub fn release(object: Object) {
+    let object = object.into_ptr();
+    // SAFETY: the reference is ours. The count is the first word under the stable ABI of 3.11,
+    // which later versions keep. They make its low half negative for an immortal object.
+    unsafe {
+        let count = object.cast::<ffi::Py_ssize_t>();
+        if *count as i32 >= 0 {
+            *count -= 1;
+            if *count == 0 {
+                _Py_Dealloc(object);
+            }
+        }
+    }
+}
+
+/// Calls `function`, and releases the arguments.
+#[inline(always)]
+pub fn consume<const N: usize>(function: &Object, arguments: [Object; N]) -> PyResult<Object> {
+    let result = call(function, arguments.each_ref());
+    arguments.into_iter().for_each(release);
+    result
 }
 
 /// Hides a tuple of numbers and strings from the cyclic collector, as its first visit would.

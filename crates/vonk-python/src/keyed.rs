@@ -10,7 +10,7 @@ use crate::chain::Input;
 use crate::convert::{freeze, thaw};
 use crate::errors::OrError;
 use crate::functions::Functions;
-use crate::gil::{Object, call, py};
+use crate::gil::{Object, call, consume, py, release};
 use crate::key::Key;
 use crate::live::Live;
 use crate::value::Value;
@@ -63,7 +63,9 @@ fn split<V>(
         }
     };
     let item = |index| pair.get_borrowed_item(index).or_error();
-    Ok((Key::of(&*item(0)?), value(&*item(1)?).or_error()?))
+    let parts = (Key::of(&*item(0)?), value(&*item(1)?).or_error()?);
+    release(row);
+    Ok(parts)
 }
 
 /// The rows as keys and frozen values. They stay in their partitions.
@@ -148,22 +150,24 @@ impl Combiner<Live, Live> for Functions {
     fn create(&self, value: Live) -> Result<Live> {
         match self.get(0)? {
             keep if keep.is_none() => Ok(value),
-            create => call(&create, [&value.into_object()]).map(Live::of).or_error(),
+            create => consume(&create, [value.into_object()]).map(Live::of).or_error(),
         }
     }
 
     #[inline(always)]
     fn add(&self, combined: Live, value: Live) -> Result<Live> {
-        apply(&self.get(1)?, combined, value)
+        apply(self.get(1)?, combined, value)
     }
 
     #[inline(always)]
     fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
-        apply(&self.get(2)?, earlier, later)
+        apply(self.get(2)?, earlier, later)
     }
 }
 
 #[inline(always)]
-fn apply(function: &Object, a: Live, b: Live) -> Result<Live> {
-    call(function, [&a.into_object(), &b.into_object()]).map(Live::of).or_error()
+fn apply(function: Object, a: Live, b: Live) -> Result<Live> {
+    let combined = consume(&function, [a.into_object(), b.into_object()]);
+    release(function);
+    combined.map(Live::of).or_error()
 }

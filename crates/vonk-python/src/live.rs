@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{is_sizer, report_footprint};
 
 use crate::convert::{freeze, scalar, thaw};
-use crate::gil::{InTask, Object, py, references};
+use crate::gil::{InTask, Object, py, references, release};
 use crate::value::Value;
 
 /// Numbers are kept unboxed: in a large table, following the pointer would miss the cache.
@@ -25,7 +25,9 @@ pub enum Live {
 impl Live {
     #[inline(always)]
     pub fn of(object: Object) -> Self {
-        Self::number(&object).unwrap_or_else(|| Self::Object(InTask(object)))
+        let Some(number) = Self::number(&object) else { return Self::Object(InTask(object)) };
+        release(object);
+        number
     }
 
     /// Like [`Self::of`], for an object that something else holds.
