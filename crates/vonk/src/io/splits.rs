@@ -14,6 +14,7 @@ const LARGEST_SPLIT: u64 = 32 << 20;
 /// The bytes that are worth a task of their own.
 const WORTH_A_TASK: u64 = 4 << 20;
 /// With a few tasks for each core, a slow one holds up less, and tables fit the processor's cache.
+/// On a cluster a task costs milliseconds, which is more than that gains.
 const ROUNDS: u64 = 4;
 /// About how much text shrinks when it is compressed.
 const COMPRESSION_RATIO: u64 = 4;
@@ -37,11 +38,11 @@ pub(crate) struct Split {
 
 impl Splitter {
     /// Small inputs aim for Spark's two partitions, and large ones for full rounds of all cores.
-    pub fn new(files: Vec<InputFile>, input: &Input, cores: usize) -> Self {
-        let cores = cores as u64;
+    pub fn new(files: Vec<InputFile>, input: &Input, cores: usize, is_cluster: bool) -> Self {
+        let (cores, rounds) = (cores as u64, if is_cluster { 1 } else { ROUNDS });
         let aim = |bytes: u64| match bytes / WORTH_A_TASK {
             tasks if tasks < cores => tasks.max(cores.min(2)),
-            tasks => cores * (tasks / cores).min(ROUNDS).max(bytes.div_ceil(LARGEST_SPLIT * cores)),
+            tasks => cores * (tasks / cores).min(rounds).max(bytes.div_ceil(LARGEST_SPLIT * cores)),
         };
         let is_compressed = |file: &InputFile| matches!(Compression::of(file.path()), Ok(Some(_)));
         let ratio = |file| if is_compressed(file) { COMPRESSION_RATIO } else { 1 };

@@ -178,11 +178,12 @@ impl Context {
         let sub_folders =
             if self.0.settings.reads_sub_folders { SubFolders::Read } else { sub_folders };
         let (conf, driver) = (self.file_settings(), self.0.driver.clone());
+        let is_cluster = self.0.settings.is_cluster();
         let list = move || {
             let decoding = input.decoding(default_decoding)?;
             let files = input.list(sub_folders, &conf)?;
             driver.require_shared(files.iter().map(|file| &file.place))?;
-            let files = Splitter::new(files, &input, cores);
+            let files = Splitter::new(files, &input, cores, is_cluster);
             Ok((
                 divide(&files)?.into_iter().map(|slice| (slice, decoding)).collect(),
                 files.reducers,
