@@ -84,6 +84,39 @@ def test_rows_carry_their_class_as_it_was_when_they_were_made(on_spark, write):
     assert ours == on_spark(script) and "(3, 30)" in ours
 
 
+def test_statistics_and_samples_agree_to_the_last_digit(on_spark, write):
+    script = write(
+        "figures.py",
+        """
+        from decimal import Decimal
+        from fractions import Fraction
+        import numpy as np
+        from pyspark import SparkContext
+        sc = SparkContext()
+
+        def show(rdd):
+            figures = rdd.stats().asDict().values()
+            print([np.asarray(figure).tolist() for figure in figures])
+
+        floats = sc.range(400, numSlices=2).map(lambda n: 1e9 + n * n % 97 / 7)
+        few = sc.parallelize([3, 0.1, True, Fraction(1, 3), 2**70], 1)
+        for rdd in (floats, few + floats, floats.filter(lambda x: x > 1e9 + 13) + few):
+            show(rdd)
+        show(floats.map(lambda x: np.array([x, -x])))
+        show(sc.parallelize([1.0, float("nan"), 2.0], 2))
+
+        print(floats.histogram(7))
+        print(sc.parallelize([2**60 + n for n in range(5)] + [None], 2).histogram(2))
+        print(sc.parallelize(map(Decimal, "01345"), 2).histogram([0, 0.5, Decimal(4), 5]))
+        numbers = sc.range(500, numSlices=3)
+        print([numbers.takeSample(False, count, -count) for count in (1, 9, 495, 600)])
+        print(numbers.keyBy(lambda n: n % 2).sampleByKey(False, {0: 0.1, 1: 0}, 2**70).collect())
+        """,
+    )
+    ours = on_vonk(script)
+    assert ours == on_spark(script) and len(ours.splitlines()) == 10
+
+
 CLASSES = {
     "core/rdd": vonk.RDD,
     "core/context": vonk.SparkContext,

@@ -166,6 +166,35 @@ def test_workers_draw_different_numbers_and_seeded_samples_repeat(sc):
     assert rdd.takeSample(False, 9, 1) == rdd.takeSample(False, 9, 1) != rdd.takeSample(False, 9, 2)
 
 
+@pytest.mark.parametrize("replacing", [False, True])
+def test_a_sample_has_its_size_though_the_rows_change_between_jobs(sc, tmp_path, replacing):
+    def fewer_after_the_first_job(rows):
+        seen = (tmp_path / "seen").exists()
+        (tmp_path / "seen").touch()
+        return list(rows)[:100] if seen else rows
+
+    rdd = sc.range(5000, numSlices=1).mapPartitions(fewer_after_the_first_job)
+    assert len(rdd.takeSample(replacing, 50, 1)) == 50
+
+
+def test_a_tree_of_merges_keeps_the_order_of_partitions(sc):
+    letters, suffix = sc.parallelize("abcdefghijkl", 30), sc.broadcast("")
+    for depth in (1, 2, 5):
+        assert letters.treeReduce(lambda a, b: a + b + suffix.value, depth) == "abcdefghijkl"
+
+
+def test_bad_fractions_and_weights_are_refused_at_once(sc):
+    rdd = sc.range(3)
+    for bad in (-1, float("nan"), float("inf")):
+        for replacing in (False, True):
+            with pytest.raises(ValueError, match="cannot give each row"):
+                rdd.sample(replacing, bad)
+            with pytest.raises(ValueError, match="cannot give each row"):
+                rdd.sampleByKey(replacing, {0: bad})
+        with pytest.raises(ValueError, match="are no weights"):
+            rdd.randomSplit([1, bad])
+
+
 def test_broadcasts_load_once_and_outlive_their_variable(sc):
     class Lists(AccumulatorParam):
         def zero(self, value):

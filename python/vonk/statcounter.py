@@ -5,16 +5,10 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable
-from typing import Any
 
+from vonk._native import add_to_stats, merge_stats
 
-def _extreme(a: Any, b: Any, name: str) -> Any:
-    """The `maximum` or `minimum`, which for arrays is taken item by item."""
-    if hasattr(a, "shape") or hasattr(b, "shape"):
-        import numpy
-
-        return getattr(numpy, name)(a, b)
-    return float(b if b != b or (b > a if name == "maximum" else b < a) else a)
+_State = tuple[int, float, float, float, float]
 
 
 class StatCounter:
@@ -26,30 +20,23 @@ class StatCounter:
         # The sum of the squared distances from the mean.
         self.m2 = 0.0
         self.maxValue, self.minValue = -math.inf, math.inf
-        for value in () if values is None else values:
-            self.merge(value)
+        if values is not None:
+            self._become(add_to_stats(self._state(), iter(values)))
 
-    def _absorb(
-        self, count: int, mean: float, squares: float, least: float, most: float
-    ) -> StatCounter:
-        if count and not self.n:
-            self.n, self.mu, self.m2 = count, mean + 0.0, squares
-        elif count:
-            distance, total = mean - self.mu, self.n + count
-            self.m2 = self.m2 + squares + distance * distance * (self.n * count / total)
-            self.mu, self.n = self.mu + distance * count / total, total
-        if count:
-            self.minValue = _extreme(self.minValue, least, "minimum")
-            self.maxValue = _extreme(self.maxValue, most, "maximum")
+    def _state(self) -> _State:
+        return self.n, self.mu, self.m2, self.minValue, self.maxValue
+
+    def _become(self, state: _State) -> StatCounter:
+        self.n, self.mu, self.m2, self.minValue, self.maxValue = state
         return self
 
     def merge(self, value: float) -> StatCounter:
         """Takes in one value."""
-        return self._absorb(1, value, 0.0, value, value)
+        return self._become(add_to_stats(self._state(), iter([value])))
 
     def mergeStats(self, other: StatCounter) -> StatCounter:
         """Takes in all that `other` has seen."""
-        return self._absorb(other.n, other.mu, other.m2, other.minValue, other.maxValue)
+        return self._become(merge_stats(self._state(), other._state()))
 
     def copy(self) -> StatCounter:
         """An independent copy."""

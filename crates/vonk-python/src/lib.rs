@@ -19,10 +19,12 @@ mod key;
 mod keyed;
 mod live;
 mod node;
+mod numbers;
 mod order;
 mod packets;
 mod pickled;
 mod rdd;
+mod sample;
 mod value;
 mod worker;
 
@@ -47,17 +49,14 @@ mod _native {
         key::portable_hash,
         keyed::Partitioner,
         node::NodeFolder,
+        numbers::{add_to_stats, merge_stats, tally},
         rdd::{Partitions, Rdd},
+        sample::{Sample, check_fraction, oversample, split_lots},
         worker::{current_task, serve, task_property, witness},
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    #[pyfunction]
-    fn tree_levels(partitions: usize, depth: u32) -> Vec<(usize, usize)> {
-        vonk::engine::tree_levels(partitions, depth)
-    }
 
     /// Runs the `vonk` command.
     #[pyfunction]

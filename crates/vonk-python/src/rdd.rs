@@ -30,6 +30,11 @@ fn unknown<T>(what: &str, name: &str) -> PyResult<T> {
     Err(PyValueError::new_err(format!("there is no {what} {name:?}")))
 }
 
+fn apply(rows: &vonk::Rdd<Value>, kind: Kind, all: Functions, index: usize) -> vonk::Rdd<Value> {
+    let open = capture!([kind, index], move |part: &_| chain::open(part, *kind, all.get(*index)?));
+    rows.derive_fusible("PythonRDD", open)
+}
+
 impl Rdd {
     /// Each row as `str` gives it, or decoded if it is bytes.
     fn lines(&self) -> vonk::Rdd<Text> {
@@ -84,15 +89,10 @@ impl Rdd {
             "partitions" => Kind::Partitions,
             other => return unknown("step", other),
         };
-        let (sc, functions) = (self.0.context(), functions.clone());
+        let sc = self.0.context();
         let current = sc.local_properties();
         sc.set_local_properties(properties.0.clone());
-        let open = capture!([kind, index], move |part: &_| chain::open(
-            part,
-            *kind,
-            functions.get(*index)?
-        ));
-        let step = self.0.derive_fusible("PythonRDD", open);
+        let step = apply(&self.0, kind, functions.clone(), index);
         sc.set_local_properties(current);
         Ok(Self(if keeps_keys { step.preserves_partitioning() } else { step }))
     }
@@ -249,6 +249,12 @@ impl Rdd {
     fn sorted_rows(&self, rising: bool, partitions: Option<usize>) -> Self {
         let rows = sorted(keyed::by_first(&self.0), rising, partitions).try_map(keyed::whole_row);
         Self(if partitions.is_some() { rows } else { rows.preserves_partitioning() })
+    }
+
+    /// The top of a tree of merges. Its function reduces a whole partition.
+    fn tree(&self, py: Python<'_>, depth: u32, merge: &Functions) -> PyResult<Self> {
+        let merge_each = |level| apply(&level, Kind::Partitions, merge.clone(), 0);
+        blocking(py, || self.0.clone().tree_with(depth, merge_each)).map(Self)
     }
 
     fn collect<'py>(

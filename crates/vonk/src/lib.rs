@@ -25,6 +25,7 @@ mod executor;
 mod hasher;
 mod io;
 mod lineage;
+mod math;
 mod memory;
 mod rdd;
 mod scheduler;
@@ -70,7 +71,7 @@ pub mod engine {
     pub use crate::executor::{Part, Published, Witness};
     pub use crate::hasher::KeyHasher;
     pub use crate::io::Place;
-    pub use crate::rdd::tree_levels;
+    pub use crate::math::{Chance, Histogram, Moments, Number, oversample};
     pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
     pub use crate::shuffle::{Combiner, Unmatched};
     pub use crate::storage::Scratch;

@@ -14,7 +14,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from vonk._native import tree_levels
 from vonk._rdd.pairs import copier
 from vonk._rdd.typing import K, Path, T, U, V
 from vonk._scopes import operation
@@ -32,14 +31,14 @@ _CODECS = {
 }
 
 
+def _if_any(summarize: Callable[[Iterator[T]], U], _: int, rows: Iterator[T]) -> Iterator[U]:
+    for first in rows:
+        yield summarize(itertools.chain([first], rows))
+
+
 def summaries(rdd: RDD[T], summarize: Callable[[Iterator[T]], U]) -> RDD[U]:
     """One row for each partition that has any."""
-
-    def if_any(rows: Iterator[T]) -> Iterator[U]:
-        for first in rows:
-            yield summarize(itertools.chain([first], rows))
-
-    return rdd.mapPartitions(if_any)
+    return rdd.mapPartitionsWithIndex(functools.partial(_if_any, summarize))
 
 
 def at_least_one(rows: list[T], action: str) -> list[T]:
@@ -199,18 +198,15 @@ def fold(self: RDD[T], zeroValue: T, op: Callable[[T, T], T]) -> T:
     return self.aggregate(zeroValue, op, op)
 
 
-def _by_parent(fan_in: int, partition: int, rows: Iterable[T]) -> Iterator[tuple[int, T]]:
-    return ((partition // fan_in, row) for row in rows)
-
-
 def _merge_in_tree(partials: RDD[T], merge: Callable[[T, T], T], depth: int) -> list[T]:
-    """Merges neighbouring partitions, level by level, while that saves the driver work."""
+    """The few results that are left for the driver to merge."""
     if depth < 1:
         raise PySparkValueError(f"a tree's depth must be at least 1, not {depth}")
-    for fan_in, partitions in tree_levels(partials.getNumPartitions(), depth):
-        keyed = partials.mapPartitionsWithIndex(functools.partial(_by_parent, fan_in))
-        partials = keyed.reduceByKey(merge, partitions).values()
-    return partials.collect()
+    merge_each = functools.partial(_if_any, functools.partial(functools.reduce, merge))
+    shipped, broadcasts = partials._ship([(merge_each, partials._engine.properties())])
+    top = partials._wrap(partials._native.tree(depth, shipped))
+    top._holds |= broadcasts
+    return top.collect()
 
 
 @operation

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import builtins
 import functools
 import itertools
@@ -10,6 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from vonk._native import tally
 from vonk._rdd.actions import at_least_one, summaries
 from vonk._rdd.typing import T
 from vonk._scopes import operation
@@ -107,19 +107,12 @@ def histogram(self: RDD[Any], buckets: int | Sequence[Any]) -> tuple[Sequence[An
         edges = _equal_edges(known, edges)
     elif len(edges) < 2 or None in edges or not all(a < b for a, b in itertools.pairwise(edges)):
         raise PySparkValueError(f"a histogram needs two or more rising edges, not {edges}")
-    last = len(edges) - 1
-
-    def tally(rows: Iterator[Any]) -> list[int]:
-        counts = [0] * last
-        for row in rows:
-            if edges[0] <= row <= edges[last]:
-                counts[bisect.bisect_right(edges, row, 1, last) - 1] += 1
-        return counts
-
-    return edges, list(map(builtins.sum, zip([0] * last, *summaries(known, tally).collect())))
+    partials = summaries(known, lambda rows: tally(edges, rows)).collect()
+    return edges, list(map(builtins.sum, zip([0] * (len(edges) - 1), *partials)))
 
 
 def _equal_edges(rdd: RDD[Any], buckets: int) -> list[Any]:
+    """PySpark's edges, in the arithmetic of the rows' own type."""
     if buckets < 1:
         raise PySparkValueError(f"a histogram needs at least 1 bucket, not {buckets}")
 

@@ -57,10 +57,6 @@ impl<T: 'static> Rdd<T> {
         self.action(move |rows, _| f(rows)).run(JobOptions::default())
     }
 
-    pub(super) fn partition_sizes(&self) -> Result<Vec<u64>> {
-        self.each_partition(|rows| rows.fold(0, |count, _| count + 1))
-    }
-
     /// Runs `f` on each of `partitions`, and gives the results in that order.
     ///
     /// ```
@@ -107,7 +103,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn count(&self) -> Result<u64> {
         let _scope = self.operation("count");
-        Ok(self.partition_sizes()?.iter().sum())
+        Ok(self.each_partition(|rows| rows.fold(0, |count, _| count + 1))?.iter().sum())
     }
 
     /// Whether there are no rows. It stops at the first.

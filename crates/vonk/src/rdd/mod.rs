@@ -25,7 +25,6 @@ use vonk_events::{Scope, StorageLevel};
 
 pub use actions::LocalIterator;
 pub use numeric::Stats;
-pub use reductions::tree_levels;
 pub use rows::Rows;
 pub use sources::Source;
 

@@ -1,15 +1,19 @@
 //! Statistics, histograms and approximate counts.
 
+use std::convert::Infallible;
 use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
 use super::Rdd;
+use crate::math::{Histogram, Moments};
 use crate::shuffle::strategy::{Hashing, Native};
+use crate::stream::Stream;
 use crate::{Error, Result, capture};
 
 /// The count, mean, spread and extremes of some numbers. Without any, all but the count and the
 /// sum are NaN.
+#[doc(alias = "StatCounter")]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     /// How many there are.
@@ -25,27 +29,9 @@ pub struct Stats {
 }
 
 impl Stats {
-    const NONE: Self =
-        Self { count: 0, mean: f64::NAN, min: f64::NAN, max: f64::NAN, squares: f64::NAN };
-
-    fn of(x: f64) -> Self {
-        Self { count: 1, mean: x, min: x, max: x, squares: 0.0 }
-    }
-
-    /// Chan's formula, which stays accurate when the mean is far larger than the spread.
-    fn merge(self, other: Self) -> Self {
-        if self.count == 0 || other.count == 0 {
-            return if self.count == 0 { other } else { self };
-        }
-        let (count, distance) = (self.count + other.count, other.mean - self.mean);
-        let share = other.count as f64 / count as f64;
-        Self {
-            count,
-            mean: self.mean + distance * share,
-            min: self.min.min(other.min),
-            max: self.max.max(other.max),
-            squares: self.squares + other.squares + distance * distance * self.count as f64 * share,
-        }
+    fn of(Moments { count, mean, squares, min, max }: Moments<f64>) -> Self {
+        let (mean, squares) = if count == 0 { (f64::NAN, f64::NAN) } else { (mean, squares) };
+        Self { count, mean, min, max, squares }
     }
 
     /// Their sum.
@@ -86,7 +72,9 @@ impl Rdd<f64> {
     #[track_caller]
     pub fn stats(&self) -> Result<Stats> {
         let _scope = self.operation("stats");
-        self.aggregate(Stats::NONE, |stats, x| stats.merge(Stats::of(x)), Stats::merge)
+        let none = Moments { count: 0, mean: 0.0, squares: 0.0, min: f64::NAN, max: f64::NAN };
+        let add = |seen: Moments<f64>, x| surely(seen.add(&x));
+        self.aggregate(none, add, |a, b| surely(a.merge(&b))).map(Stats::of)
     }
 
     /// The edges and counts of so many equal buckets between the least and the greatest row. If
@@ -133,17 +121,17 @@ impl Rdd<f64> {
                 "a histogram needs two or more rising edges, not {edges:?}"
             )));
         }
-        let add = capture!([edges], move |mut counts: Vec<u64>, x: f64| {
-            if (edges[0]..=edges[counts.len()]).contains(&x) {
-                let bucket = edges[1..counts.len()].partition_point(|&edge| edge <= x);
-                counts[bucket] += 1;
-            }
-            counts
-        });
-        self.aggregate(vec![0; edges.len() - 1], add, |a, b| {
-            a.iter().zip(b).map(|(a, b)| a + b).collect()
-        })
+        let partials = self.each_partition(capture!([edges], move |rows: Stream<f64>| {
+            let mut histogram = Histogram::new(edges.to_vec());
+            rows.fold((), |(), x| surely(histogram.add(&x)))?;
+            Ok(histogram.counts)
+        }))?;
+        Ok((0..edges.len() - 1).map(|at| partials.iter().map(|counts| counts[at]).sum()).collect())
     }
+}
+
+fn surely<T>(Ok(result): Result<T, Infallible>) -> T {
+    result
 }
 
 impl<T: 'static> Rdd<T> {
@@ -181,7 +169,7 @@ impl<T: 'static> Rdd<T> {
                 *rank = ((hash << bits).leading_zeros() as u8 + 1).max(*rank);
                 Ok(())
             })?;
-            Ok(crate::stream::Stream::of([serde_bytes::ByteBuf::from(ranks)]))
+            Ok(Stream::of([serde_bytes::ByteBuf::from(ranks)]))
         });
         let merge = |a: serde_bytes::ByteBuf, b| {
             a.into_iter().zip(b).map(|(a, b)| u8::max(a, b)).collect::<Vec<_>>().into()

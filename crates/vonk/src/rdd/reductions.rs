@@ -1,12 +1,12 @@
 //! Actions that reduce the rows to a few values. Partial results are merged in partition order.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::iter::Sum;
+
+use itertools::Itertools;
 
 use super::{Rdd, Rows};
 use crate::executor::catch;
-use crate::stream::Stream;
 use crate::{Captured, Data, Error, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {
@@ -96,25 +96,36 @@ impl<T: Data> Rdd<T> {
         partials.merge_in_tree(f, depth)?.ok_or_else(|| self.no_rows())
     }
 
-    /// Merges neighbouring partitions, level by level, while that saves the driver work.
     pub(super) fn merge_in_tree(
-        mut self,
+        self,
         merge: impl Fn(T, T) -> T + Portable,
         depth: u32,
     ) -> Result<Option<T>> {
-        for (fan_in, partitions) in tree_levels(self.num_partitions()?, depth) {
+        let merge_each = |level: Self| {
+            let merge = merge.clone();
+            level.map_partitions(move |rows| rows.reduce(&merge))
+        };
+        self.tree_with(depth, merge_each)?.reduce_if_any(merge)
+    }
+
+    /// Joins neighbouring partitions, level by level, while that saves the driver work.
+    /// `merge_each` reduces each joined partition to at most one row.
+    #[doc(hidden)]
+    pub fn tree_with(mut self, depth: u32, merge_each: impl Fn(Self) -> Self) -> Result<Self> {
+        let mut partitions = self.num_partitions()?;
+        let root = (partitions as f64).powf(1.0 / f64::from(depth.max(1)));
+        let fan_in = (root.ceil() as usize).max(2);
+        while partitions > fan_in + partitions.div_ceil(fan_in) {
+            partitions = partitions.div_ceil(fan_in);
             let address = capture!([fan_in], move |index: usize, rows: Rows<T>| {
                 let parent = index / *fan_in;
                 rows.map(move |row| (parent, row))
             });
             let by_key = Partitioner::custom(partitions, |&parent: &usize| parent);
-            self = self
-                .map_partitions_with_index(address)
-                .partition_by(&by_key)
-                .reduce_by_key(merge.clone())
-                .values();
+            self =
+                merge_each(self.map_partitions_with_index(address).partition_by(&by_key).values());
         }
-        self.reduce_if_any(merge)
+        Ok(self)
     }
 
     /// Like [`aggregate`](Self::aggregate), with one function for both steps.
@@ -185,8 +196,9 @@ impl<T: Data + Ord> Rdd<T> {
     #[track_caller]
     pub fn take_ordered(&self, count: usize) -> Result<Vec<T>> {
         let _scope = self.operation("take_ordered");
-        let partials = self.each_partition(capture!([count], move |rows| least(rows, *count)))?;
-        least(Stream::of(partials.into_iter().flatten()), count)
+        let least = capture!([count], move |rows| Ok(Rows::new(rows).k_smallest(*count).collect()));
+        let partials: Vec<Vec<T>> = self.each_partition(least)?;
+        self.on_driver(|| partials.into_iter().flatten().k_smallest(count).collect())
     }
 
     /// The `count` greatest rows, falling, without a shuffle.
@@ -201,28 +213,4 @@ impl<T: Data + Ord> Rdd<T> {
         let _scope = self.operation("top");
         Ok(self.map(Reverse).take_ordered(count)?.into_iter().map(|Reverse(row)| row).collect())
     }
-}
-
-/// The levels of a tree of merges, for as long as they save the driver work: how many neighbours
-/// each merges, and how many partitions that leaves.
-pub fn tree_levels(mut partitions: usize, depth: u32) -> Vec<(usize, usize)> {
-    let fan_in = ((partitions as f64).powf(1.0 / f64::from(depth.max(1))).ceil() as usize).max(2);
-    let mut levels = Vec::new();
-    while partitions > fan_in + partitions.div_ceil(fan_in) {
-        partitions = partitions.div_ceil(fan_in);
-        levels.push((fan_in, partitions));
-    }
-    levels
-}
-
-fn least<T: Ord + 'static>(rows: Stream<T>, count: usize) -> Result<Vec<T>> {
-    let mut kept = BinaryHeap::new();
-    rows.fold((), |(), row| {
-        if kept.len() < count {
-            kept.push(row);
-        } else if let Some(mut greatest) = kept.peek_mut().filter(|greatest| row < **greatest) {
-            *greatest = row;
-        }
-    })?;
-    Ok(kept.into_sorted_vec())
 }

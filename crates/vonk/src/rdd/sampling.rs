@@ -1,16 +1,15 @@
 //! Random samples. With the same seed and partitions, each gives the same rows every time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use rand_distr::Poisson;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Rdd;
-use crate::context::JobOptions;
-use crate::executor::Part;
-use crate::stream::Stream;
+use crate::math::{Chance, oversample};
 use crate::{Captured, Data, Error, Key, Portable, Result, capture};
 
 pub(super) fn generator(seed: u64, partition: usize) -> Xoshiro256PlusPlus {
@@ -26,13 +25,22 @@ fn check_fraction(fraction: f64) -> Result<()> {
 }
 
 impl<T: 'static> Rdd<T> {
-    /// Draws a number from `0.0..1.0` for each row, and lets `keep` decide.
-    fn keep_by_lot(&self, seed: u64, keep: impl Fn(&T, f64) -> Result<bool> + Portable) -> Self {
-        let kept = self.map_part((Captured::new(seed), keep), |rows, given, part| {
+    /// Keeps each row, or not, by the chance that it is given.
+    fn keep_by_lot(&self, seed: u64, chance: impl Fn(&T) -> Result<Chance> + Portable) -> Self {
+        let kept = self.map_part((Captured::new(seed), chance), |rows, given, part| {
             let mut random = generator(*given.0, part.index());
-            Ok(rows.try_filter_map(move |row| Ok(given.1(&row, random.random())?.then_some(row))))
+            Ok(rows.try_filter_map(move |row| {
+                Ok((given.1(&row)?.copies(random.random()) > 0).then_some(row))
+            }))
         });
         kept.preserves_partitioning()
+    }
+
+    fn keep_lots(&self, lots: Range<f64>, seed: u64) -> Self {
+        self.keep_by_lot(
+            seed,
+            capture!([lots], move |_: &T| Ok(Chance::Bernoulli(lots.start..lots.end))),
+        )
     }
 
     /// Keeps each row with the chance `fraction`.
@@ -46,9 +54,7 @@ impl<T: 'static> Rdd<T> {
     pub fn sample(&self, fraction: f64, seed: u64) -> Self {
         let _scope = self.operation("sample");
         match check_fraction(fraction) {
-            Ok(()) => {
-                self.keep_by_lot(seed, capture!([fraction], move |_: &T, lot| Ok(lot < *fraction)))
-            }
+            Ok(()) => self.keep_lots(0.0..fraction, seed),
             Err(error) => self.context().failing(error),
         }
     }
@@ -66,15 +72,10 @@ impl<T: 'static> Rdd<T> {
         T: Clone,
     {
         let _scope = self.operation("sample_with_replacement");
-        if times == 0.0 {
-            return self.filter(|_| false);
-        }
         let drawn = self.map_part(Captured::new((times, seed)), |rows, given, part| {
             let (times, seed) = *given.value();
-            let bad = |_| Error::Invalid(format!("a sample cannot give each row {times} times"));
-            let (copies, mut random) =
-                (Poisson::new(times).map_err(bad)?, generator(seed, part.index()));
-            Ok(rows.flat_map(move |row| std::iter::repeat_n(row, random.sample(copies) as usize)))
+            let (chance, mut random) = (Chance::of(true, times)?, generator(seed, part.index()));
+            Ok(rows.flat_map(move |row| std::iter::repeat_n(row, chance.copies(random.random()))))
         });
         drawn.preserves_partitioning()
     }
@@ -90,20 +91,10 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn random_split(&self, weights: &[f64], seed: u64) -> Vec<Self> {
         let _scope = self.operation("random_split");
-        let total: f64 = weights.iter().sum();
-        if !(total > 0.0 && total.is_finite() && weights.iter().all(|&weight| weight >= 0.0)) {
-            let error = Error::Invalid(format!(
-                "{weights:?} are no weights: none may be negative, nor all zero"
-            ));
-            return weights.iter().map(|_| self.context().failing(error.clone())).collect();
+        match Chance::split(weights) {
+            Ok(ranges) => ranges.into_iter().map(|lots| self.keep_lots(lots, seed)).collect(),
+            Err(error) => weights.iter().map(|_| self.context().failing(error.clone())).collect(),
         }
-        let mut before = 0.0;
-        let split = |weight: &f64| {
-            let lots = before / total..(before + weight) / total;
-            before += weight;
-            self.keep_by_lot(seed, capture!([lots], move |_: &T, lot| Ok(lots.contains(&lot))))
-        };
-        weights.iter().map(split).collect()
     }
 
     /// Exactly `count` random rows in random order, on the driver. Without replacement it is all
@@ -120,41 +111,14 @@ impl<T: 'static> Rdd<T> {
         T: Data,
     {
         let _scope = self.operation("take_sample");
-        let sizes = self.partition_sizes()?;
-        let ends: Vec<u64> = sizes
-            .iter()
-            .scan(0, |end, size| Some(*end + size).inspect(|&new| *end = new))
-            .collect();
-        let (total, mut random) =
-            (ends.last().map_or(0, |&total| total as usize), generator(seed, 0));
-        let positions = match with_replacement && total > 0 {
-            true => (0..count).map(|_| random.random_range(0..total)).collect(),
-            false => rand::seq::index::sample(&mut random, total, count.min(total)).into_vec(),
+        let sample = |fraction, attempt| match with_replacement {
+            true => self.sample_with_replacement(fraction, seed.wrapping_add(attempt)).collect(),
+            false => self.sample(fraction, seed.wrapping_add(attempt)).collect(),
         };
-
-        // For each partition, the rows that it is to give, and their places in the sample.
-        let mut picks = vec![BTreeMap::<u64, Vec<usize>>::new(); sizes.len()];
-        for (place, &position) in positions.iter().enumerate() {
-            let partition = ends.partition_point(|&end| end <= position as u64);
-            picks[partition]
-                .entry(position as u64 + sizes[partition] - ends[partition])
-                .or_default()
-                .push(place);
-        }
-        let picks = Captured::new(picks);
-        let pick = move |rows: Stream<T>, part: &Part| {
-            let (picks, mut picked) = (&picks[part.index()], Vec::new());
-            rows.fold(0, |at, row| {
-                picked.extend(
-                    picks.get(&at).into_iter().flatten().map(|&place| (place, row.clone())),
-                );
-                at + 1
-            })?;
-            Ok(picked)
-        };
-        let sample: BTreeMap<_, _> =
-            self.action(pick).run(JobOptions::default())?.into_iter().flatten().collect();
-        Ok(sample.into_values().collect())
+        let mut rows = oversample(with_replacement, count, || self.count(), sample)?;
+        rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        rows.truncate(count);
+        Ok(rows)
     }
 }
 
@@ -174,8 +138,10 @@ impl<K: Key, V: 'static> Rdd<(K, V)> {
             return self.context().failing(error);
         }
         let fractions = Captured::new(fractions);
-        self.keep_by_lot(seed, move |(key, _), lot| {
-            Ok(lot < *fractions.get(key).ok_or_else(|| Error::invalid("a key has no fraction"))?)
+        self.keep_by_lot(seed, move |(key, _)| {
+            let fraction =
+                fractions.get(key).ok_or_else(|| Error::invalid("a key has no fraction"));
+            Ok(Chance::Bernoulli(0.0..*fraction?))
         })
     }
 }

@@ -1,0 +1,145 @@
+//! The engine's statistics on Python's numbers, and on whatever else has their operators.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyIterator};
+use vonk::engine::{self, Histogram, Moments};
+
+/// Anything that a float holds exactly needs no Python.
+#[derive(Clone, IntoPyObject, IntoPyObjectRef)]
+pub enum Number<'py> {
+    Float(f64),
+    Object(Bound<'py, PyAny>),
+}
+
+impl From<f64> for Number<'_> {
+    fn from(number: f64) -> Self {
+        Self::Float(number)
+    }
+}
+
+impl<'py> From<Bound<'py, PyAny>> for Number<'py> {
+    #[inline]
+    fn from(object: Bound<'py, PyAny>) -> Self {
+        if let Ok(number) = object.cast_exact::<PyFloat>() {
+            Self::Float(number.value())
+        } else if object.is_exact_instance_of::<PyInt>()
+            && let Ok(number) = object.extract::<i64>()
+            && number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS
+        {
+            Self::Float(number as f64)
+        } else {
+            Self::Object(object)
+        }
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for Number<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(object.to_owned().into())
+    }
+}
+
+impl<'py> Number<'py> {
+    #[inline(always)]
+    fn with<R, F: Into<R>, O: Into<R>>(
+        &self,
+        other: &Self,
+        on_floats: impl FnOnce(f64, f64) -> F,
+        in_python: impl FnOnce(&Bound<'py, PyAny>, &Self) -> PyResult<O>,
+    ) -> PyResult<R> {
+        match (self, other) {
+            (Self::Float(a), Self::Float(b)) => Ok(on_floats(*a, *b).into()),
+            (Self::Object(a), _) => in_python(a, other).map(O::into),
+            (Self::Float(a), Self::Object(b)) => {
+                in_python(&PyFloat::new(b.py(), *a), other).map(O::into)
+            }
+        }
+    }
+
+    /// NumPy's `minimum` or `maximum`: a NaN wins, and arrays are taken item by item.
+    #[inline(always)]
+    fn extreme(&self, other: &Self, name: &str, pick: fn(f64, f64) -> f64) -> PyResult<Self> {
+        let pick = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { pick(a, b) };
+        self.with(other, pick, |a, b| {
+            let (py, b) = (a.py(), b.into_pyobject(a.py())?);
+            if a.hasattr("shape")? || b.hasattr("shape")? {
+                py.import("numpy")?.call_method1(name, (a, b)).map(Self::from)
+            } else {
+                Ok(Self::Float(pick(a.extract()?, b.extract()?)))
+            }
+        })
+    }
+}
+
+impl engine::Number for Number<'_> {
+    type Error = PyErr;
+
+    #[inline]
+    fn plus(&self, other: &Self) -> PyResult<Self> {
+        self.with(other, |a, b| a + b, |a, b| a.add(b))
+    }
+
+    #[inline]
+    fn minus(&self, other: &Self) -> PyResult<Self> {
+        self.with(other, |a, b| a - b, |a, b| a.sub(b))
+    }
+
+    #[inline]
+    fn times(&self, other: &Self) -> PyResult<Self> {
+        self.with(other, |a, b| a * b, |a, b| a.mul(b))
+    }
+
+    #[inline]
+    fn over(&self, other: &Self) -> PyResult<Self> {
+        self.with(other, |a, b| a / b, |a, b| a.div(b))
+    }
+
+    #[inline]
+    fn least(&self, other: &Self) -> PyResult<Self> {
+        self.extreme(other, "minimum", f64::min)
+    }
+
+    #[inline]
+    fn greatest(&self, other: &Self) -> PyResult<Self> {
+        self.extreme(other, "maximum", f64::max)
+    }
+
+    #[inline]
+    fn is_at_most(&self, other: &Self) -> PyResult<bool> {
+        self.with(other, |a, b| a <= b, |a, b| a.le(b))
+    }
+}
+
+/// A `StatCounter`'s attributes: the count, mean, squares, least and greatest.
+type State<'py> = (u64, Number<'py>, Number<'py>, Number<'py>, Number<'py>);
+
+fn moments((count, mean, squares, min, max): State<'_>) -> Moments<Number<'_>> {
+    Moments { count, mean, squares, min, max }
+}
+
+fn state(Moments { count, mean, squares, min, max }: Moments<Number<'_>>) -> State<'_> {
+    (count, mean, squares, min, max)
+}
+
+#[pyfunction]
+pub fn add_to_stats<'py>(
+    own: State<'py>,
+    mut rows: Bound<'py, PyIterator>,
+) -> PyResult<State<'py>> {
+    rows.try_fold(moments(own), |seen, row| seen.add(&row?.into())).map(state)
+}
+
+#[pyfunction]
+pub fn merge_stats<'py>(own: State<'py>, other: State<'py>) -> PyResult<State<'py>> {
+    moments(own).merge(&moments(other)).map(state)
+}
+
+/// How many `rows` are in each bucket between two or more `edges`.
+#[pyfunction]
+pub fn tally<'py>(edges: Vec<Number<'py>>, mut rows: Bound<'py, PyIterator>) -> PyResult<Vec<u64>> {
+    let mut histogram = Histogram::new(edges);
+    rows.try_for_each(|row| histogram.add(&row?.into()))?;
+    Ok(histogram.counts)
+}

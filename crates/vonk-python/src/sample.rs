@@ -1,0 +1,110 @@
+//! The engine's samplers on live rows, with lots from Python's own generator.
+
+use pyo3::prelude::*;
+use pyo3::types::PyIterator;
+use vonk::engine::{self, Chance};
+
+use crate::errors::to_exception;
+use crate::gil::call;
+
+fn chance(py: Python<'_>, with_replacement: bool, fraction: f64) -> PyResult<Chance> {
+    Chance::of(with_replacement, fraction).map_err(|error| to_exception(py, error))
+}
+
+#[pyfunction]
+pub fn check_fraction(py: Python<'_>, with_replacement: bool, fraction: f64) -> PyResult<()> {
+    chance(py, with_replacement, fraction).map(drop)
+}
+
+#[pyfunction]
+pub fn split_lots(py: Python<'_>, weights: Vec<f64>) -> PyResult<Vec<(f64, f64)>> {
+    let ranges = Chance::split(&weights).map_err(|error| to_exception(py, error))?;
+    Ok(ranges.into_iter().map(|lots| (lots.start, lots.end)).collect())
+}
+
+#[pyfunction]
+pub fn oversample<'py>(
+    with_replacement: bool,
+    wanted: usize,
+    count: &Bound<'py, PyAny>,
+    sample: &Bound<'py, PyAny>,
+) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let sample = |fraction, attempt| sample.call1((fraction, attempt))?.extract();
+    engine::oversample(with_replacement, wanted, || count.call0()?.extract(), sample)
+}
+
+#[derive(FromPyObject)]
+enum Share {
+    Fraction(f64),
+    /// One of the ranges that `split_lots` gives.
+    Lots((f64, f64)),
+    /// A mapping from keys to fractions.
+    ByKey(Py<PyAny>),
+}
+
+enum Chances {
+    Same(Chance),
+    ByKey { fractions: Py<PyAny>, with_replacement: bool },
+}
+
+/// An iterator over a sample of one partition.
+#[pyclass(module = "vonk._native")]
+pub struct Sample {
+    rows: Py<PyIterator>,
+    draw_lot: Py<PyAny>,
+    chances: Chances,
+    /// The last row, and how many more times it is to be given.
+    repeated: Option<(Py<PyAny>, usize)>,
+}
+
+#[pymethods]
+impl Sample {
+    #[new]
+    fn new(
+        rows: Bound<'_, PyIterator>,
+        draw_lot: Py<PyAny>,
+        with_replacement: bool,
+        share: Share,
+    ) -> PyResult<Self> {
+        let chances = match share {
+            Share::Fraction(all) => Chances::Same(chance(rows.py(), with_replacement, all)?),
+            Share::Lots((start, end)) => Chances::Same(Chance::Bernoulli(start..end)),
+            Share::ByKey(fractions) => Chances::ByKey { fractions, with_replacement },
+        };
+        Ok(Self { rows: rows.unbind(), draw_lot, chances, repeated: None })
+    }
+
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        let Some((row, copies)) =
+            self.repeated.take().map_or_else(|| self.draw(py), |r| Ok(Some(r)))?
+        else {
+            return Ok(None);
+        };
+        self.repeated = (copies > 1).then(|| (row.clone_ref(py), copies - 1));
+        Ok(Some(row))
+    }
+}
+
+impl Sample {
+    /// The next row that is in the sample, and how often it is.
+    fn draw(&self, py: Python<'_>) -> PyResult<Option<(Py<PyAny>, usize)>> {
+        for row in self.rows.bind(py) {
+            let (row, lot) = (row?, call(self.draw_lot.bind(py), [])?.extract()?);
+            let copies = match &self.chances {
+                Chances::Same(chance) => chance.copies(lot),
+                Chances::ByKey { fractions, with_replacement } => {
+                    let fraction = fractions.bind(py).get_item(row.get_item(0)?)?.extract()?;
+                    chance(py, *with_replacement, fraction)?.copies(lot)
+                }
+            };
+            if copies > 0 {
+                return Ok(Some((row.unbind(), copies)));
+            }
+        }
+        Ok(None)
+    }
+}
