@@ -3,7 +3,7 @@ import datetime
 import enum
 import random
 import sys
-from collections import namedtuple
+from collections import UserString, namedtuple
 from decimal import Decimal
 from fractions import Fraction
 from operator import add
@@ -58,7 +58,7 @@ EQUAL_KEYS = [
     [2**62, float(2**62), np.uint64(2**62)],
     [2**62 + 1],
     [2**80, float(2**80)],
-    ["a", np.str_("a"), Word.A],
+    ["a", np.str_("a"), Word.A, UserString("a")],
     [b"a", np.bytes_(b"a")],
     ["\ud800"],
     [(1, None), (1.0, None), Pair(True, None), (np.int32(1), None), Row(a=1, b=None)],

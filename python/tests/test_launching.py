@@ -3,8 +3,12 @@
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
+import pytest
 from conftest import VONK, on_vonk, submit
+
+from vonk import SparkFiles, SparkSession
 
 WHO = "(lambda _: __import__('pyspark').SparkContext.__module__)"
 
@@ -50,6 +54,27 @@ def test_submit_passes_flags_files_and_the_exit_status(write, tmp_path):
         "N local[2] ['--name', 'x'] ['file', 'program'] ('vonk.rdd', 1, 'zipped', 'D', 'worker')\n"
     )
     assert (ended.stdout, ended.stderr, ended.returncode) == (expected, "", 5)
+
+
+def test_added_files_are_found_as_inputs_are(start, write, tmp_path):
+    sc, data = start("local"), write("real/data", "right")
+    write("real/inner/other", ""), write("data", "wrong")
+    (tmp_path / "link").symlink_to(tmp_path / "real/inner")
+    for path in (tmp_path / "link/../data", f"file://localhost{data}"):
+        sc.addFile(path)
+        assert sc.textFile(path).first() == Path(SparkFiles.get("data")).read_text() == "right"
+
+    with zipfile.ZipFile(tmp_path / "wheeled.whl", "w") as archive:
+        archive.writestr("wheeled.py", "VALUE = 7")
+    sc.addPyFile(f"local://{tmp_path}/wheeled.whl")
+    assert sc.range(1).map(lambda _: __import__("wheeled").VALUE).first() == 7
+
+
+def test_a_setting_that_comes_too_late_is_refused(start):
+    start("local", **{"vonk.memory": "64m"})
+    SparkSession.builder.config("vonk.memory", "64m").getOrCreate()
+    with pytest.raises(ValueError, match=r"vonk\.memory"):
+        SparkSession.builder.config("vonk.memory", "1g").getOrCreate()
 
 
 def test_a_failing_script_shows_its_own_traceback_and_leaves_no_scratch(write, tmp_path):

@@ -216,6 +216,22 @@ def test_broadcasts_load_once_and_outlive_their_variable(sc):
     assert seen.value == list(range(8))
 
 
+def test_a_checkpoint_frees_the_broadcasts_behind_it(sc):
+    def left():
+        return [os.path.exists(path) for path in paths]
+
+    rdd, paths = sc.range(2), []
+    for step in (1, 2, 3):
+        inner = sc.broadcast(step)
+        outer = sc.broadcast([inner])
+        paths += [inner._path, outer._path]
+        rdd = rdd.map(lambda n, outer=outer: n + outer.value[0].value).repartition(1)
+    del inner, outer
+    assert rdd.sum() == 13 and all(left())
+    rdd.localCheckpoint()
+    assert rdd.sum() == 13 and not any(left())
+
+
 def test_an_unpersisted_broadcast_is_loaded_again_and_a_destroyed_one_is_refused(start):
     sc = start("local")
     table = sc.broadcast([])

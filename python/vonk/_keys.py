@@ -10,7 +10,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
-from collections import defaultdict
+from collections import UserString, defaultdict
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -20,7 +20,16 @@ from vonk._native import portable_hash, witness
 from vonk.errors import PySparkTypeError
 
 # Their `__hash__` is known to be the same in every worker.
-_STABLE_MODULES = {"builtins", "datetime", "decimal", "fractions", "numpy", "uuid", "pathlib"}
+_STABLE_MODULES = {
+    "builtins",
+    "collections",
+    "datetime",
+    "decimal",
+    "fractions",
+    "numpy",
+    "uuid",
+    "pathlib",
+}
 _WITNESSES_PER_TYPE = 32
 _UNSTABLE = "its __hash__ differs between processes. Hash only numbers and strings in it"
 
@@ -55,6 +64,8 @@ def _rule_of_container(cls: type) -> Callable[[Any], object] | None:
 
     if is_like(str):
         return lambda key: str.encode(key, errors="replace").decode()
+    if is_like(UserString):
+        return lambda key: stand_in(key.data)
     if is_like(bytes) or cls is memoryview:
         return lambda key: bytes(memoryview(key))
     if is_like(tuple):

@@ -6,14 +6,14 @@ import sys
 from typing import Any
 
 import vonk
-from vonk.files import local_path
+from vonk.files import import_entry, local_path
 
 
 def _prepare() -> None:
     vonk.install()
     listed = vonk.SparkConf().get("spark.submit.pyFiles") or ""
     for path in map(local_path, filter(None, listed.split(","))):
-        sys.path.insert(0, os.path.dirname(path) if path.endswith(".py") else path)
+        sys.path.insert(0, import_entry(path))
 
 
 def submit() -> None:

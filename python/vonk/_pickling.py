@@ -17,6 +17,7 @@ from typing import Any
 
 import cloudpickle
 
+from vonk._native import OwnedFile
 from vonk.broadcast import Broadcast
 from vonk.errors import PySparkPicklingError
 
@@ -89,7 +90,7 @@ class _Pickler(ByValue):
     def __init__(self) -> None:
         super().__init__()
         self.classes: list[type] = []
-        self.broadcasts: set[Broadcast[Any]] = set()
+        self.broadcasts: list[OwnedFile] = []
 
     def reducer_override(self, value: object) -> Any:
         # `from random import random` binds the global generator. A copy of the driver's would give
@@ -98,20 +99,20 @@ class _Pickler(ByValue):
             return _own_generator, ("random", "_inst")
         if (numpy := sys.modules.get("numpy.random.mtrand")) and value is numpy._rand:
             return _own_generator, ("numpy.random.mtrand", "_rand")
-        if isinstance(value, Broadcast):
-            self.broadcasts.add(value)
+        if isinstance(value, Broadcast) and value._file:
+            self.broadcasts.append(value._file)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented:
             self.classes.append(value)
         return reduced
 
 
-def dump(value: object) -> tuple[bytes, frozenset[Broadcast[Any]]]:
-    """A pickle that stands alone, and the broadcasts that must outlive it."""
+def dump(value: object) -> tuple[bytes, list[OwnedFile]]:
+    """A pickle that stands alone, and the files of the broadcasts that it refers to."""
     pickler = _Pickler()
     pickler.dump(value)
     pickler.dump([(token_of(cls), cls) for cls in list(pickler.classes)])
-    return pickler.buffer.getvalue(), frozenset(pickler.broadcasts)
+    return pickler.buffer.getvalue(), pickler.broadcasts
 
 
 def load(pickled: bytes) -> tuple[Any, State]:
@@ -128,7 +129,7 @@ def load(pickled: bytes) -> tuple[Any, State]:
 
 def dump_functions(
     functions: Sequence[tuple[object, object]],
-) -> tuple[bytes, frozenset[Broadcast[Any]]]:
+) -> tuple[bytes, list[OwnedFile]]:
     """Pickles functions together. Each comes with its operation and line, for an error to name."""
     try:
         return dump([function for function, _ in functions])

@@ -59,7 +59,7 @@ def emptyRDD(self: SparkContext) -> RDD[Any]:
 def union(self: SparkContext, rdds: Sequence[RDD[T]]) -> RDD[T]:
     """The rows of all `rdds`, repeats included."""
     rdds = list(rdds)
-    union: RDD[T] = RDD(self, self._engine.union([rdd._native for rdd in rdds]), rdds)
+    union: RDD[T] = RDD(self, self._engine.union([rdd._native for rdd in rdds]))
     if rdds and all(rdd.partitioner == rdds[0].partitioner for rdd in rdds):
         union.partitioner = rdds[0].partitioner
     return union

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import weakref
 from typing import Any, BinaryIO, Generic, TypeVar, cast
 
 from vonk import _process
+from vonk._native import OwnedFile
 from vonk.errors import PySparkRuntimeError
 
 T = TypeVar("T")
@@ -22,17 +22,17 @@ class Broadcast(Generic[T]):
 
     def __init__(self, name: str, folder: str | None = None) -> None:
         self._name, self._path = name, os.path.join(folder or _process.folder or "", name)
-        self._holds: object = None
+        self._file: OwnedFile | None = None
 
     @classmethod
     def _create(cls, folder: str, name: str, value: T) -> Broadcast[T]:
         from vonk._pickling import dump_functions
 
         new = cls(name, folder)
-        pickled, new._holds = dump_functions([(value, "broadcast")])
+        pickled, inner = dump_functions([(value, "broadcast")])
         with open(new._path, "xb") as file:
             file.write(pickled)
-        weakref.finalize(new, _remove, new._path, os.getpid())
+        new._file = OwnedFile(new._path, inner)
         return new
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -65,7 +65,8 @@ class Broadcast(Generic[T]):
     def destroy(self, blocking: bool = False) -> None:
         """Frees the value everywhere. It cannot be used again."""
         _require_driver()
-        _remove(self._path, os.getpid())
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(self._path)
 
     def dump(self, value: T, f: BinaryIO) -> None:
         """Writes `value` to `f` as a broadcast is stored, and closes `f`."""
@@ -85,13 +86,6 @@ class Broadcast(Generic[T]):
         """Reads the file that `dump` wrote."""
         with open(path, "rb") as file:
             return self.load(file)
-
-
-def _remove(path: str, owner: int) -> None:
-    # A forked child has the finalizer too.
-    if os.getpid() == owner:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(path)
 
 
 def _require_driver() -> None:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Iterable
 from typing import overload
 
+from vonk._native import submitted
 from vonk.errors import PySparkValueError
 
 
@@ -15,8 +14,7 @@ class SparkConf:
 
     def __init__(self, loadDefaults: bool = True, _jvm: None = None, _jconf: None = None) -> None:
         """With `loadDefaults`, it starts from what `vonk submit` was given."""
-        submitted = os.environ.get("VONK_CONF", "{}") if loadDefaults else "{}"
-        self._values: dict[str, str] = json.loads(submitted)
+        self._values = dict(submitted() if loadDefaults else ())
 
     def set(self, key: str, value: object) -> SparkConf:
         """Sets `key` to the text of `value`."""

@@ -32,7 +32,7 @@ from vonk.accumulators import Accumulator, AccumulatorParam, AddingAccumulatorPa
 from vonk.broadcast import Broadcast
 from vonk.conf import SparkConf
 from vonk.errors import PySparkRuntimeError, PySparkTypeError, PySparkValueError
-from vonk.files import SparkFiles, _AddedFiles, as_url
+from vonk.files import PACKAGE_EXTENSIONS, _AddedFiles, as_url, import_entry
 from vonk.rdd import RDD
 from vonk.status import StatusTracker
 from vonk.version import __version__
@@ -44,7 +44,7 @@ _LOG_LEVELS = ("ALL", "DEBUG", "ERROR", "FATAL", "INFO", "OFF", "TRACE", "WARN")
 class SparkContext:
     """The way into vonk. One can be running at a time, and any thread may use it."""
 
-    PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
+    PACKAGE_EXTENSIONS = PACKAGE_EXTENSIONS
     version = __version__
 
     _active_spark_context: ClassVar[SparkContext | None] = None
@@ -269,12 +269,7 @@ class SparkContext:
 
     def addPyFile(self, path: Path) -> None:
         """Adds a `.py` file, or a zip of them, for the driver and tasks to import."""
-        copy = self._files.add(path, recursive=False)
-        entry = (
-            copy
-            if copy.lower().endswith(self.PACKAGE_EXTENSIONS)
-            else SparkFiles.getRootDirectory()
-        )
+        entry = import_entry(self._files.add(path, recursive=False))
         if entry not in sys.path:
             sys.path.insert(1, entry)
         sys.path_importer_cache.pop(entry, None)

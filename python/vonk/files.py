@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 
-from vonk import _process
+from vonk import _native, _process
 from vonk.errors import InputMissingError, PySparkRuntimeError, PySparkValueError
+
+PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
 
 
 class SparkFiles:
@@ -26,10 +28,16 @@ class SparkFiles:
 
 
 def local_path(path: str | os.PathLike[str]) -> str:
-    text = re.sub(r"^(file|local):(//(?=/))?", "", os.fspath(path))
-    if re.match(r"\w+://", text):
+    text = os.fspath(path)
+    if re.match(r"(?!file:|local:)\w+://", text):
         raise PySparkValueError(f"only local files can be added, and not {text}")
-    return os.path.abspath(text)
+    return _native.local_path(re.sub("^local:", "file:", text))
+
+
+def import_entry(path: str) -> str:
+    """What `sys.path` needs for a module, or an archive of them, to be imported."""
+    is_archive = path.lower().endswith((*PACKAGE_EXTENSIONS, ".whl"))
+    return path if is_archive else os.path.dirname(path)
 
 
 def as_url(place: str | None) -> str | None:

@@ -78,7 +78,8 @@ class RDD(Base, Generic[T_co]):
 
     def unpersist(self, blocking: bool = False) -> RDD[T_co]:
         """Takes it out of the cache."""
-        if self.is_cached:
+        # On Ray, a local checkpoint is kept in the cache.
+        if self.is_cached or self._is_local:
             self._native.persist(False, False)
         self._level, self.is_cached = StorageLevel.NONE, False
         return self

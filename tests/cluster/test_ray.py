@@ -181,6 +181,16 @@ def test_nothing_outlives_a_killed_driver(cluster, submit, tmp_path, victims):
     assert len(executors) == 2 and psutil.wait_procs(executors, 5)[1] == []
 
 
+def test_a_frozen_bridge_does_not_hold_up_stop(cluster, start):
+    sc = start("ray")
+    children = [own for own in psutil.Process().children() if own.status() != psutil.STATUS_ZOMBIE]
+    [bridge] = [own for own in children if "vonk._ray.bridge" in " ".join(own.cmdline())]
+    bridge.suspend()
+    sc.stop()
+    assert not bridge.is_running()
+    assert_nothing_is_left(cluster)
+
+
 def test_folders_that_nodes_do_not_share_are_refused(cluster, start, tmp_path):
     sc, private, ran = start("ray"), cluster.private, tmp_path / "ran"
     (private / "in").write_text("driver")
@@ -273,6 +283,20 @@ def test_a_given_number_of_executors(cluster, start):
     assert [node.name for node in cluster.nodes if node.actors()] == [used]
 
 
+def test_what_a_dead_executor_wrote_is_removed(cluster, start):
+    def outputs():
+        roots = [root for node in cluster.nodes for root in node.scratch()]
+        return {path for root in roots for path in Path(root).glob("executor-*/map-*")}
+
+    sc = start("ray", **{"spark.task.maxFailures": 1})
+    shuffled = sc.range(8, numSlices=8).keyBy(node_of_task).partitionBy(1)
+    assert shuffled.count() == 8 == len(outputs())
+    with pytest.raises(JobError, match="SIGKILL"):
+        shuffled.foreach(lambda _: os.kill(os.getpid(), signal.SIGKILL))
+    wait_until(lambda: len(outputs()) < 8, 5)
+    assert shuffled.count() == 8 == len(outputs())
+
+
 def test_recovery_and_checks_hold_across_nodes(cluster, start):
     def crashes_once(number):
         if number == 0 and TaskContext.get().attemptNumber() == 0:
@@ -292,6 +316,8 @@ def test_recovery_and_checks_hold_across_nodes(cluster, start):
     assert sums.collectAsMap() == {0: 20, 1: 25}
     with pytest.raises(JobError, match="SIGKILL"):
         sc.range(1).foreach(lambda _: os.kill(os.getpid(), signal.SIGKILL))
+    with pytest.raises(JobError, match=f"signal: {signal.SIGRTMIN + 1}"):
+        sc.range(1).foreach(lambda _: os.kill(os.getpid(), signal.SIGRTMIN + 1))
     sc = start("ray", **{"spark.task.maxFailures": 1})
     with pytest.raises(JobError, match="differs between processes"):
         sc.parallelize([(Fickle(), 1)] * 2, 2).reduceByKey(add).count()
@@ -303,6 +329,7 @@ def test_recovery_and_checks_hold_across_nodes(cluster, start):
         ("import platform; platform.machine = lambda: 'riscv64'", "platform is Linux riscv64"),
         ("import platform; platform.python_version_tuple = lambda: ('3', '9')", "Python is 3.9"),
         ("from vonk import _native; _native.VERSION = '0.0.1'", "vonk is 0.0.1"),
+        ("from vonk import _native; _native.__file__ = __file__", "build of vonk is"),
     ],
 )
 def test_a_node_that_differs_is_refused_by_name(cluster, start, tmp_path, capfd, difference, named):

@@ -12,7 +12,8 @@ use vonk::{
 };
 
 use crate::errors::blocking;
-use crate::functions::Functions;
+use crate::functions::{Functions, Pickle};
+use crate::owned_file::OwnedFile;
 use crate::packets::Packets;
 use crate::rdd::Rdd;
 use crate::value::Value;
@@ -120,11 +121,9 @@ impl Context {
         self.sc.set_file_setting(key, value);
     }
 
-    fn functions(&self, pickle: &[u8]) -> Functions {
-        Functions {
-            pickle: Captured::new(Bytes::copy_from_slice(pickle)),
-            updates: self.updates.clone(),
-        }
+    fn functions(&self, pickle: &[u8], broadcasts: Vec<OwnedFile>) -> Functions {
+        let pickle = Pickle { bytes: Bytes::copy_from_slice(pickle), _broadcasts: broadcasts };
+        Functions { pickle: Captured::new(pickle), updates: self.updates.clone() }
     }
 
     /// The accumulator updates of the tasks that have come to count since the last call.

@@ -4,24 +4,34 @@ use std::cell::RefCell;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use serde::{Deserialize, Serialize};
 use vonk::engine::Part;
 use vonk::{Accumulator, Bytes, Captured, Result};
 
 use crate::errors::OrError;
 use crate::gil::{Object, py};
+use crate::owned_file::OwnedFile;
 
 /// A pickled list of functions. They are pickled together so that they share what they capture.
 #[pyclass(frozen)]
 #[derive(Clone)]
 pub struct Functions {
-    pub pickle: Captured<Bytes>,
+    pub pickle: Captured<Pickle>,
     /// Where each task leaves what it has added to Python's accumulators, pickled.
     pub updates: Accumulator<Vec<Bytes>>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pickle {
+    pub bytes: Bytes,
+    /// In the driver, the lineage keeps the files of the broadcasts that its functions read.
+    #[serde(skip)]
+    pub _broadcasts: Vec<OwnedFile>,
+}
+
 thread_local! {
     /// Each task unpickles its own copies, so no task sees what another did to them.
-    static LOADED: RefCell<Vec<(*const Bytes, Vec<Object>)>> = const { RefCell::new(Vec::new()) };
+    static LOADED: RefCell<Vec<(*const Pickle, Vec<Object>)>> = const { RefCell::new(Vec::new()) };
 }
 
 pub fn forget_loaded() {
@@ -42,7 +52,8 @@ impl Functions {
     #[cold]
     fn load(&self, index: usize) -> Result<Object> {
         let worker = py().import("vonk._worker").or_error()?;
-        let loaded = worker.call_method1("load_functions", (PyBytes::new(py(), &self.pickle),));
+        let loaded =
+            worker.call_method1("load_functions", (PyBytes::new(py(), &self.pickle.bytes),));
         let functions: Vec<Object> = loaded.and_then(|list| list.extract()).or_error()?;
         let function = functions[index].clone();
         let is_first = LOADED.with_borrow_mut(|all| {

@@ -21,6 +21,7 @@ mod live;
 mod node;
 mod numbers;
 mod order;
+mod owned_file;
 mod packets;
 mod pickled;
 mod rdd;
@@ -41,6 +42,8 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    use crate::errors::blocking;
+
     #[pymodule_export]
     use crate::{
         context::{Context, OpenScope, Properties},
@@ -50,6 +53,7 @@ mod _native {
         keyed::Partitioner,
         node::NodeFolder,
         numbers::{add_to_stats, merge_stats, tally},
+        owned_file::OwnedFile,
         rdd::{Partitions, Rdd},
         sample::{Sample, check_fraction, oversample, split_lots},
         worker::{current_task, serve, task_property, witness},
@@ -57,6 +61,24 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// The settings that `vonk submit` was given.
+    #[pyfunction]
+    fn submitted() -> Vec<(String, String)> {
+        vonk::Conf::new().iter().map(|(key, value)| (key.into(), value.into())).collect()
+    }
+
+    /// The absolute path that a path or a `file:` URI names.
+    #[pyfunction]
+    fn local_path(py: Python<'_>, path: PathBuf) -> PyResult<OsString> {
+        blocking(py, || vonk::engine::local_path(path)).map(PathBuf::into)
+    }
+
+    /// What the driver and its executors must agree on, of this library's file.
+    #[pyfunction]
+    fn build(py: Python<'_>, image: PathBuf) -> PyResult<String> {
+        blocking(py, || vonk::engine::own_build(&image)).map(|build| build.to_string())
+    }
 
     /// Runs the `vonk` command.
     #[pyfunction]

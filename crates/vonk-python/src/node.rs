@@ -8,6 +8,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use vonk::Bytes;
+use vonk::engine::events::ExecutorId;
 use vonk::engine::{Published, Scratch};
 
 use crate::errors::blocking;
@@ -25,13 +26,17 @@ pub struct NodeFolder {
 #[pymethods]
 impl NodeFolder {
     #[new]
-    fn new(py: Python<'_>, parent: PathBuf) -> PyResult<Self> {
+    fn new(py: Python<'_>, parent: Option<PathBuf>) -> PyResult<Self> {
         blocking(py, || {
-            let scratch = Scratch::under(parent);
+            let scratch = Scratch::under(parent.unwrap_or_else(std::env::temp_dir));
             let (path, shared) = (scratch.path()?, scratch.shared()?.into());
             let published = Published::new(path.clone());
             Ok(Self { path: path.into(), shared, published, _owner: scratch })
         })
+    }
+
+    fn remove(&self, py: Python<'_>, executor: ExecutorId) {
+        py.detach(|| self.published.remove(executor));
     }
 
     /// Answers an executor's request for map outputs, in `count` pieces. All but the last have at

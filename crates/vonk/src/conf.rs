@@ -2,6 +2,8 @@
 
 use vonk_events::Properties;
 
+use crate::{Error, Result};
+
 /// The variable through which `vonk submit` hands settings to a program, as a JSON object.
 pub const SUBMITTED: &str = "VONK_CONF";
 /// The variable in which `vonk submit` names the Python that it is installed in.
@@ -55,6 +57,24 @@ impl Conf {
     /// Every key and value, by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// What `parse` makes of the value of `key`, which must be what `expected` describes.
+    pub(crate) fn read<T>(
+        &self,
+        key: &str,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let bad = |value| Error::Setting {
+            key: key.into(),
+            problem: format!("{value:?} is not {expected}"),
+        };
+        self.get(key).map(|value| parse(value.trim()).ok_or_else(|| bad(value))).transpose()
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.read(key, "true or false", |value| value.to_lowercase().parse().ok())
     }
 }
 

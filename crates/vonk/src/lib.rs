@@ -67,10 +67,10 @@ pub mod engine {
     };
     pub use crate::conf::{OWN_PYTHON, SUBMITTED};
     pub use crate::context::{Host, ScopeGuard};
-    pub use crate::executor::process::{Launcher, serve};
+    pub use crate::executor::process::{Launcher, own_build, serve};
     pub use crate::executor::{Part, Published, Witness};
     pub use crate::hasher::KeyHasher;
-    pub use crate::io::Place;
+    pub use crate::io::{Place, local_path};
     pub use crate::math::{Chance, Histogram, Moments, Number, oversample};
     pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
     pub use crate::shuffle::{Combiner, Unmatched};

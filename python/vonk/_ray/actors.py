@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -36,7 +35,7 @@ class FileServer:
 
     async def open(self, local_dir: str | None) -> tuple[str, str]:
         """Gives the scratch folder, and the shared folder in it."""
-        self._folder = _native.NodeFolder(local_dir or tempfile.gettempdir())
+        self._folder = _native.NodeFolder(local_dir)
         self._for_life.enter_context(files.removed_at_exit(self._folder.path))
         return self._folder.path, self._folder.shared
 
@@ -80,6 +79,9 @@ class FileServer:
         for path in (os.path.join(self._folder.shared, name) for name in names):
             with contextlib.suppress(FileNotFoundError):
                 (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
+
+    async def forget(self, executor: int) -> None:
+        await asyncio.to_thread(self._folder.remove, executor)
 
     @property
     def _arriving(self) -> str:

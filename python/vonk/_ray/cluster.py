@@ -209,3 +209,4 @@ class Cluster:
             del self._links[link.executor]
             reason = f"executor {link.executor} on {node.name} died ({how})"
             self._driver.tell("lost", executor=link.executor, reason=reason)
+            node.forget(link.executor)

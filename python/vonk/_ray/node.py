@@ -35,8 +35,6 @@ class Needs:
 def _identity(runs_python: bool) -> Callable[[], dict[str, str]]:
     # A local function travels by value, so it runs on a node that has no vonk too.
     def identity() -> dict[str, str]:
-        import hashlib
-        import pathlib
         import platform
 
         found = {
@@ -49,8 +47,7 @@ def _identity(runs_python: bool) -> Callable[[], dict[str, str]]:
 
             found["vonk"] = _native.VERSION
             # Code travels to workers as places in this library.
-            library = pathlib.Path(_native.__file__).read_bytes() if runs_python else b""
-            found["build of vonk"] = hashlib.sha256(library).hexdigest()[:12]
+            found["build of vonk"] = _native.build(_native.__file__) if runs_python else ""
         return found
 
     return identity
@@ -105,6 +102,11 @@ class Node:
 
     async def ping(self) -> None:
         await self._call("ping")
+
+    def forget(self, executor: int) -> None:
+        """Has the files of a dead executor removed, and does not wait for that."""
+        if not self.end.done():
+            self._server.forget.remote(executor)
 
     def dismiss(self, reason: str) -> None:
         if not self.end.done():

@@ -139,10 +139,6 @@ def _run(rdd: RDD[Any]) -> None:
         rdd._native.run()
 
 
-def _overwrites(rdd: RDD[Any], asked: bool) -> bool:
-    return asked or rdd.ctx._conf.get("spark.hadoop.validateOutputSpecs", "").lower() == "false"
-
-
 @operation
 def saveAsTextFile(
     self: RDD[T], path: Path, compressionCodecClass: str | None = None, *, overwrite: bool = False
@@ -156,7 +152,7 @@ def saveAsTextFile(
     )
     rdd = self._afresh()
     with self.ctx._job():
-        rdd._native.save_text(path, codec or None, _overwrites(self, overwrite))
+        rdd._native.save_text(path, codec or None, bool(overwrite))
 
 
 @operation
@@ -166,7 +162,7 @@ def saveAsPickleFile(
     """Saves the rows for `SparkContext.pickleFile`, in vonk's own format."""
     rdd = self._afresh()
     with self.ctx._job():
-        rdd._native.save_objects(path, _overwrites(self, overwrite))
+        rdd._native.save_objects(path, bool(overwrite))
 
 
 @operation
@@ -203,10 +199,8 @@ def _merge_in_tree(partials: RDD[T], merge: Callable[[T, T], T], depth: int) -> 
     if depth < 1:
         raise PySparkValueError(f"a tree's depth must be at least 1, not {depth}")
     merge_each = functools.partial(_if_any, functools.partial(functools.reduce, merge))
-    shipped, broadcasts = partials._ship([(merge_each, partials._engine.properties())])
-    top = partials._wrap(partials._native.tree(depth, shipped))
-    top._holds |= broadcasts
-    return top.collect()
+    shipped = partials._ship([(merge_each, partials._engine.properties())])
+    return partials._wrap(partials._native.tree(depth, shipped)).collect()
 
 
 @operation

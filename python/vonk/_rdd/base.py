@@ -7,7 +7,7 @@ pickles it, and so when the variables that it captures are read.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from vonk import _native as engine
@@ -25,12 +25,11 @@ class Partitioner:
 
     def __init__(self, rdd: Base, numPartitions: int, partitionFunc: Callable[[Any], int]) -> None:
         self.numPartitions, self.partitionFunc = numPartitions, partitionFunc
-        self._holds: object = None
         if partitionFunc is portable_hash:
             new = engine.Partitioner(numPartitions, None)
             self._native = rdd.ctx._hash_partitioners.setdefault(numPartitions, new)
         else:
-            functions, self._holds = rdd._ship([(partitionFunc, rdd._engine.properties())])
+            functions = rdd._ship([(partitionFunc, rdd._engine.properties())])
             self._native = engine.Partitioner(numPartitions, functions)
 
     def __eq__(self, other: object) -> bool:
@@ -50,16 +49,12 @@ class _Step(NamedTuple):
 
 
 class Base:
-    def __init__(
-        self, ctx: SparkContext, source: engine.Rdd | _Step, inputs: Iterable[Base] = ()
-    ) -> None:
+    def __init__(self, ctx: SparkContext, source: engine.Rdd | _Step) -> None:
         self.ctx = ctx
         self.partitioner: Partitioner | None = None
         self.is_cached = self.is_checkpointed = False
         self._step = source if isinstance(source, _Step) else None
         self._built = None if isinstance(source, _Step) else source
-        # The broadcasts that its tasks may read, whose files go with their last reference.
-        self._holds: frozenset[object] = frozenset().union(*(rdd._holds for rdd in inputs))
 
     def __reduce__(self) -> NoReturn:
         raise PySparkRuntimeError(
@@ -80,32 +75,31 @@ class Base:
         child.partitioner = self.partitioner if keeps_keys else None
         return child
 
-    def _wrap(self, native: engine.Rdd, *others: Base, by: Partitioner | None = None) -> RDD[Any]:
-        """An RDD that the engine has made from this one and `others`."""
+    def _wrap(self, native: engine.Rdd, by: Partitioner | None = None) -> RDD[Any]:
+        """An RDD that the engine has made from this one."""
         from vonk.rdd import RDD
 
-        child: RDD[Any] = RDD(self.ctx, native, (self, *others))
-        if by is not None:
-            child.partitioner, child._holds = by, child._holds | {by._holds}
+        child: RDD[Any] = RDD(self.ctx, native)
+        child.partitioner = by
         return child
 
-    def _chain(self) -> tuple[engine.Rdd, frozenset[object], list[_Step]]:
-        """The nearest RDD that is the engine's own, what that holds, and the steps since."""
+    def _chain(self) -> tuple[engine.Rdd, list[_Step]]:
+        """The nearest RDD that is the engine's own, and the steps since."""
         rdd, steps = self, []
         while rdd._step is not None:
             steps.append(rdd._step)
             rdd = rdd._step.parent
         assert rdd._built is not None
-        return rdd._built, rdd._holds, steps[::-1]
+        return rdd._built, steps[::-1]
 
     @property
     def _native(self) -> engine.Rdd:
         if self._built is None:
-            native, holds, steps = self._chain()
-            functions, broadcasts = self._ship([(step.function, step.properties) for step in steps])
+            native, steps = self._chain()
+            functions = self._ship([(step.function, step.properties) for step in steps])
             for index, step in enumerate(steps):
                 native = native.step(step.kind, functions, index, step.properties, step.keeps_keys)
-            self._built, self._holds = native, holds | broadcasts
+            self._built = native
         return self._built
 
     def _afresh(self) -> Base:
@@ -117,11 +111,8 @@ class Base:
         native, self._step = self._native, None
         return native
 
-    def _ship(
-        self, functions: list[tuple[object, engine.Properties]]
-    ) -> tuple[engine.Functions, frozenset[object]]:
-        pickled, broadcasts = _pickling.dump_functions(functions)
-        return self._engine.functions(pickled), broadcasts
+    def _ship(self, functions: list[tuple[object, engine.Properties]]) -> engine.Functions:
+        return self._engine.functions(*_pickling.dump_functions(functions))
 
     def _collect(self, partitions: list[int] | None = None) -> list[Any]:
         with self.ctx._job():

@@ -64,10 +64,8 @@ def _combine(
     self: RDD[Any], functions: list[object], count: int | None, place: Callable[[Any], int]
 ) -> RDD[Any]:
     by, scope = self._partitioner(count, place), self._engine.properties()
-    shipped, broadcasts = self._ship([(function, scope) for function in functions])
-    combined = self._wrap(self._native.combine(by._native, shipped), by=by)
-    combined._holds |= broadcasts
-    return combined
+    shipped = self._ship([(function, scope) for function in functions])
+    return self._wrap(self._native.combine(by._native, shipped), by=by)
 
 
 @operation
@@ -156,7 +154,7 @@ def distinct(self: RDD[T], numPartitions: int | None = None) -> RDD[T]:
 
 def _join(self: RDD[Any], other: RDD[Any], count: int | None, left: bool, right: bool) -> RDD[Any]:
     by = self._partitioner(count, portable_hash, other)
-    return self._wrap(self._native.join(other._native, by._native, left, right), other, by=by)
+    return self._wrap(self._native.join(other._native, by._native, left, right), by=by)
 
 
 @operation
@@ -197,7 +195,7 @@ def cogroup(
 ) -> RDD[tuple[K, tuple[ResultIterable[V], ResultIterable[U]]]]:
     """Each key of either side, with its values from both."""
     by = self._partitioner(numPartitions, portable_hash, other)
-    return self._wrap(self._native.cogroup(other._native, by._native), other, by=by)
+    return self._wrap(self._native.cogroup(other._native, by._native), by=by)
 
 
 @operation
@@ -223,21 +221,21 @@ def subtractByKey(
 ) -> RDD[tuple[K, V]]:
     """The rows whose key `other` does not have."""
     by = self._partitioner(numPartitions, portable_hash, other)
-    return self._wrap(self._native.subtract_by_key(other._native, by._native), other, by=by)
+    return self._wrap(self._native.subtract_by_key(other._native, by._native), by=by)
 
 
 @operation
 def subtract(self: RDD[T], other: RDD[T], numPartitions: int | None = None) -> RDD[T]:
     """The rows that `other` does not have, repeats included."""
     by = self._partitioner(numPartitions, portable_hash, other)
-    return self._wrap(self._native.subtract(other._native, by._native), other)
+    return self._wrap(self._native.subtract(other._native, by._native))
 
 
 @operation
 def intersection(self: RDD[T], other: RDD[T]) -> RDD[T]:
     """Each row that both have, once."""
     by = self._partitioner(None, portable_hash, other)
-    return self._wrap(self._native.intersection(other._native, by._native), other)
+    return self._wrap(self._native.intersection(other._native, by._native))
 
 
 def _sort_pairs(

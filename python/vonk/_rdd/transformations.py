@@ -72,7 +72,7 @@ def union(self: RDD[T], other: RDD[U]) -> RDD[T | U]:
 @operation
 def cartesian(self: RDD[T], other: RDD[U]) -> RDD[tuple[T, U]]:
     """Every pair of a row of this and a row of `other`."""
-    return self._wrap(self._native.cartesian(other._native), other)
+    return self._wrap(self._native.cartesian(other._native))
 
 
 @operation
@@ -93,7 +93,7 @@ def zip(self: RDD[T], other: RDD[U]) -> RDD[tuple[T, U]]:
     """Pairs the rows by position. Both need as many partitions, and as many rows in each."""
     if self.getNumPartitions() != other.getNumPartitions():
         raise PySparkValueError("only RDDs with as many partitions can be zipped")
-    return self._wrap(self._native.zip(other._native), other)
+    return self._wrap(self._native.zip(other._native))
 
 
 @operation

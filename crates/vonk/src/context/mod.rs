@@ -15,6 +15,7 @@ mod status;
 #[cfg(feature = "ui")]
 mod ui;
 
+use std::env::var;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -123,7 +124,7 @@ impl Context {
         driver.announce(&Event::ApplicationStart {
             id: application_id.clone(),
             name: conf.get("spark.app.name").unwrap_or("vonk").into(),
-            user: std::env::var("USER").unwrap_or_else(|_| "unknown".into()),
+            user: var("SPARK_USER").or_else(|_| var("USER")).unwrap_or_else(|_| "unknown".into()),
             settings: vonk_events::redacted(conf.iter()),
         });
 

@@ -55,22 +55,21 @@ impl Settings {
                 ));
             }
         }
-        let master = read(conf, "spark.master", MASTERS, Master::parse)?;
+        let master = conf.read("spark.master", MASTERS, Master::parse)?;
         let master = master.unwrap_or_else(Master::all_cores);
-        let memory = read(conf, "vonk.memory", "a size of at least 64k, such as 512m or 4g", size)?;
-        let number = |key| read(conf, key, "a number from 1", count);
-        let flag =
-            |key| read(conf, key, "true or false", |value| value.to_lowercase().parse().ok());
+        let memory =
+            conf.read("vonk.memory", "a size of at least 64k, such as 512m or 4g", size)?;
+        let number = |key| conf.read(key, "a number from 1", count);
 
         let event_log_dir = || {
             let folder = conf.get("spark.eventLog.dir").unwrap_or("/tmp/spark-events").trim();
             Place::new(folder, conf).map_err(|error| bad("spark.eventLog.dir", error.to_string()))
         };
         let ui_port =
-            read(conf, "spark.ui.port", "a port", |port| port.parse().ok())?.unwrap_or(4040);
+            conf.read("spark.ui.port", "a port", |port| port.parse().ok())?.unwrap_or(4040);
         let first_of_list = |value: &str| crate::io::local_path(value.split(',').next()?).ok();
         let recursive = "spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive";
-        let local_dir = read(conf, "spark.local.dir", "a local folder", first_of_list)?;
+        let local_dir = conf.read("spark.local.dir", "a local folder", first_of_list)?;
         let executors = match master.processes {
             _ if master.is_ray => Executors::Ray(Demands {
                 python: conf.get("vonk.ray.python").map_or_else(own_python, PathBuf::from),
@@ -93,33 +92,22 @@ impl Settings {
             max_failures: max_failures.unwrap_or(default_failures) as u32,
             default_parallelism: number("spark.default.parallelism")?,
             local_dir: local_dir.unwrap_or_else(std::env::temp_dir),
-            event_log_dir: flag("spark.eventLog.enabled")?
+            event_log_dir: conf
+                .flag("spark.eventLog.enabled")?
                 .unwrap_or(false)
                 .then(event_log_dir)
                 .transpose()?,
-            ui_port: flag("spark.ui.enabled")?.unwrap_or(true).then_some(ui_port),
-            shows_progress: flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
+            ui_port: conf.flag("spark.ui.enabled")?.unwrap_or(true).then_some(ui_port),
+            shows_progress: conf.flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
             decoding: Decoding::default()
                 .with(conf.get("vonk.text.encoding"), conf.get("vonk.text.errors"))?,
-            reads_sub_folders: flag(recursive)?.unwrap_or(false),
+            reads_sub_folders: conf.flag(recursive)?.unwrap_or(false),
         })
     }
 
     pub fn is_cluster(&self) -> bool {
         matches!(self.executors, Executors::Ray(_))
     }
-}
-
-fn read<T>(
-    conf: &Conf,
-    key: &str,
-    expected: &str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>> {
-    let parse = |value: &str| {
-        parse(value.trim()).ok_or_else(|| bad(key, format!("{value:?} is not {expected}")))
-    };
-    conf.get(key).map(parse).transpose()
 }
 
 fn own_python() -> PathBuf {

@@ -26,7 +26,7 @@ impl InputFile {
     /// Its bytes, as they are stored.
     pub fn open_raw(&self) -> Result<Box<dyn Read>> {
         let opened = match self.place.is_local() {
-            true => File::open(self.path()).map(|file| Box::new(file) as _),
+            true => self.open_local().map(|file| Box::new(file) as _),
             false => self.section(0..self.length),
         };
         opened.doing("open", self.path())
@@ -40,14 +40,19 @@ impl InputFile {
         }
     }
 
+    fn open_local(&self) -> io::Result<File> {
+        let file = File::open(self.path())?;
+        if file.metadata()?.len() < self.length {
+            return Err(io::Error::other("it has become shorter since it was listed"));
+        }
+        Ok(file)
+    }
+
     pub(super) fn section(&self, range: Range<u64>) -> io::Result<Box<dyn Read>> {
         if let Some(object) = self.place.object() {
             return Ok(Box::new(object?.read(range, self.version.clone())));
         }
-        let mut file = File::open(self.path())?;
-        if file.metadata()?.len() < self.length {
-            return Err(io::Error::other("it has become shorter since it was listed"));
-        }
+        let mut file = self.open_local()?;
         file.seek(SeekFrom::Start(range.start))?;
         Ok(Box::new(file.take(range.end - range.start)))
     }

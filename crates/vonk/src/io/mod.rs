@@ -22,7 +22,7 @@ pub(crate) use listing::SubFolders;
 pub use output::Output;
 pub(crate) use output::{AttemptFile, Save};
 pub use place::Place;
-pub(crate) use place::local_path;
+pub use place::local_path;
 pub(crate) use records::{LARGEST_RECORD, check_whole, records};
 pub(crate) use s3::Object;
 pub(crate) use splits::{Split, Splitter};

@@ -76,6 +76,8 @@ pub(crate) struct Destination {
 
 impl Save {
     pub fn begin(Output { path, overwrites, compression }: Output, conf: &Conf) -> Result<Self> {
+        let overwrites =
+            overwrites || conf.flag("spark.hadoop.validateOutputSpecs")? == Some(false);
         let target = Place::new(path, conf)?;
         let (folder, name, staging) = match target.object() {
             Some(object) => {

@@ -152,7 +152,7 @@ impl Place {
 }
 
 /// The absolute path that a path or a `file:` URI names.
-pub(crate) fn local_path(path: impl AsRef<Path>) -> Result<PathBuf> {
+pub fn local_path(path: impl AsRef<Path>) -> Result<PathBuf> {
     let path = path.as_ref();
     let text = path.to_str().unwrap_or_default();
     let is_scheme = |text: &str| !text.is_empty() && text.chars().all(char::is_alphanumeric);

@@ -86,3 +86,28 @@ impl Staging {
         if replaces { fs::remove_dir_all(old) } else { Ok(()) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_rename_that_fails_puts_the_old_folder_back() {
+        let root = tempfile::tempdir().unwrap();
+        let (target, ready) = (root.path().join("out"), root.path().join("ready"));
+        let staging = Staging::begin(target.clone(), true).unwrap();
+        staging.rename_plainly(&ready, false).unwrap_err();
+        assert!(!target.exists());
+
+        fs::create_dir_all(target.join("old")).unwrap();
+        staging.rename_plainly(&ready, true).unwrap_err();
+        fs::create_dir_all(ready.join("new")).unwrap();
+        staging.rename_plainly(&ready, false).unwrap_err();
+        assert!(target.join("old").exists());
+
+        staging.rename_plainly(&ready, true).unwrap();
+        assert!(target.join("new").exists() && !target.join("old").exists());
+        drop(staging);
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+    }
+}

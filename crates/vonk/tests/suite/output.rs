@@ -64,6 +64,15 @@ fn an_existing_folder_is_refused_before_any_work_and_at_commit() {
 }
 
 #[test]
+fn sparks_setting_overwrites_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let conf = Conf::new().master(THREADS).set("spark.hadoop.validateOutputSpecs", " False");
+    let sc = vonk::Context::new(conf).unwrap();
+    sc.range_in(7..8, 1).save_as_text_file(folder.path()).unwrap();
+    assert_eq!(std::fs::read_to_string(folder.path().join("part-00000")).unwrap(), "7\n");
+}
+
+#[test]
 fn a_killed_run_shows_no_output_and_the_next_sweeps_its_files() {
     let start = |folder: &std::path::Path| {
         let conf = Conf::new().master(THREADS).set("vonk.memory", "64k");

@@ -192,3 +192,15 @@ fn whole_files_and_records(master: &str) {
     assert_eq!(records(5).collect().unwrap(), Vec::from_iter(bytes.chunks(5)));
     assert_fails(records(4).count(), &["last record has 3 of 4 bytes"]);
 }
+
+#[test]
+fn a_file_that_has_become_shorter_is_an_error_however_it_is_split() {
+    let sc = Harness::new(THREADS);
+    for partitions in [1, 2] {
+        let lines =
+            sc.text_file(Input::new(sc.write("log", "a\nb\nc\n")).min_partitions(partitions));
+        assert_eq!(lines.count().unwrap(), 3);
+        sc.write("log", "a\n");
+        assert_fails(lines.count(), &["log", "has become shorter"]);
+    }
+}

@@ -86,6 +86,11 @@ impl Published {
         self.root.join(format!("executor-{executor}"))
     }
 
+    /// Frees the files of an executor that has died.
+    pub fn remove(&self, executor: ExecutorId) {
+        let _ = std::fs::remove_dir_all(self.folder(executor));
+    }
+
     pub(in crate::executor) fn path(&self, location: Location) -> PathBuf {
         self.folder(location.executor).join(format!("map-{}", location.task))
     }

@@ -84,7 +84,7 @@ impl Launcher {
 
 /// The length and hash of the binary that this process runs. It is read once, as the file may
 /// later be replaced.
-pub(super) fn own_build(image: &Path) -> Result<Build> {
+pub fn own_build(image: &Path) -> Result<Build> {
     static BUILD: OnceLock<Result<Build>> = OnceLock::new();
     BUILD.get_or_init(|| hash_file(image).doing("read", image)).clone()
 }

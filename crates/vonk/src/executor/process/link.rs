@@ -7,14 +7,13 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Child;
-use std::time::Instant;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use vonk_events::ExecutorId;
 
 use super::wire::{self, Build, Setup, ToDriver};
-use super::{FORGET_EVERY, Fleet, Recipe, Shipper, launch};
+use super::{Fleet, Recipe, Shipper, Turn, launch, turns};
 use crate::error::IoContext;
 use crate::executor::Order;
 use crate::{Error, Result};
@@ -118,20 +117,10 @@ impl Link {
 
     fn send_orders(&self, fleet: &Fleet) -> io::Result<()> {
         let mut shipper = Shipper::new(BufWriter::new(&self.socket), fleet.depot.clone());
-        let mut forgot = Instant::now();
-        loop {
-            match self.orders.recv_timeout(FORGET_EVERY) {
-                Ok(order) => shipper.ship(order, &fleet.report)?,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
-            }
-            if forgot.elapsed() >= FORGET_EVERY {
-                shipper.forget_dropped()?;
-                forgot = Instant::now();
-            }
-            if self.orders.is_empty() {
-                shipper.out.flush()?;
-            }
-        }
+        turns(&self.orders).try_for_each(|turn| match turn {
+            Turn::Send(order) => shipper.ship(order, &fleet.report),
+            Turn::ForgetDropped => shipper.forget_dropped(),
+            Turn::Flush => shipper.out.flush(),
+        })
     }
 }

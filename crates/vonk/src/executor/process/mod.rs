@@ -18,8 +18,8 @@ use parking_lot::Mutex;
 use vonk_events::ExecutorId;
 
 pub use child::serve;
-pub use launch::{Launcher, init};
-pub(super) use ship::{Depot, FORGET_EVERY, Shipper};
+pub use launch::{Launcher, init, own_build};
+pub(super) use ship::{Depot, Shipper, Turn, turns};
 
 use self::link::{Link, Remote};
 use super::witness::Hashes;
@@ -101,8 +101,7 @@ impl Fleet {
             let reason = ended?;
             tracing::warn!(executor, reason, "replacing an executor");
             (self.report)(Report::Lost { executor, reason });
-            let _ =
-                std::fs::remove_dir_all(Published::new(recipe.scratch.path()?).folder(executor));
+            Published::new(recipe.scratch.path()?).remove(executor);
             next = self.enlist(recipe)?;
         }
         Ok(())

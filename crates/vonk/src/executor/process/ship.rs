@@ -7,8 +7,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, RecvTimeoutError};
 use parking_lot::Mutex;
 
 use super::wire::{self, Contents, ShippedTask, ToExecutor};
@@ -18,7 +19,7 @@ use crate::error::IoContext;
 use crate::executor::{Order, Report, Reporter, TaskSpec, panics};
 
 /// How often an executor is told which handles it can drop.
-pub(in crate::executor) const FORGET_EVERY: Duration = Duration::from_millis(200);
+const FORGET_EVERY: Duration = Duration::from_millis(200);
 const LARGE: usize = 256 << 10;
 
 type Watch = Weak<dyn Any + Send + Sync>;
@@ -65,6 +66,33 @@ impl Depot {
             let _ = std::fs::remove_file(wire::value_path(&self.folder, id));
         }
     }
+}
+
+/// What a thread that writes to executors does next.
+pub(in crate::executor) enum Turn<T> {
+    Send(T),
+    ForgetDropped,
+    /// Nothing else is waiting.
+    Flush,
+}
+
+/// The turns that serve `queue`, until its senders have gone.
+pub(in crate::executor) fn turns<T>(queue: &Receiver<T>) -> impl Iterator<Item = Turn<T>> {
+    let (mut due, mut is_flushed) = (Instant::now() + FORGET_EVERY, true);
+    std::iter::from_fn(move || {
+        is_flushed = !is_flushed && queue.is_empty();
+        if is_flushed {
+            return Some(Turn::Flush);
+        }
+        match (Instant::now() < due).then(|| queue.recv_deadline(due)) {
+            Some(Ok(next)) => Some(Turn::Send(next)),
+            Some(Err(RecvTimeoutError::Disconnected)) => None,
+            Some(Err(RecvTimeoutError::Timeout)) | None => {
+                due = Instant::now() + FORGET_EVERY;
+                Some(Turn::ForgetDropped)
+            }
+        }
+    })
 }
 
 /// Writes the orders of one executor.

@@ -18,7 +18,13 @@ const LENGTH: usize = size_of::<u64>();
 
 /// The first message each way. It is all that is read from an executor of another build.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(in crate::executor) struct Build(pub u64, pub u64);
+pub struct Build(pub u64, pub u64);
+
+impl std::fmt::Display for Build {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:x}-{:x}", self.0, self.1)
+    }
+}
 
 /// The second message to an executor.
 #[derive(Serialize, Deserialize)]
