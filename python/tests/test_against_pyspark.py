@@ -108,13 +108,14 @@ def test_statistics_and_samples_agree_to_the_last_digit(on_spark, write):
         print(floats.histogram(7))
         print(sc.parallelize([2**60 + n for n in range(5)] + [None], 2).histogram(2))
         print(sc.parallelize(map(Decimal, "01345"), 2).histogram([0, 0.5, Decimal(4), 5]))
+        print(sc.parallelize([np.int64(2**53 + 1)]).histogram([0, 2**53]))
         numbers = sc.range(500, numSlices=3)
         print([numbers.takeSample(False, count, -count) for count in (1, 9, 495, 600)])
         print(numbers.keyBy(lambda n: n % 2).sampleByKey(False, {0: 0.1, 1: 0}, 2**70).collect())
         """,
     )
     ours = on_vonk(script)
-    assert ours == on_spark(script) and len(ours.splitlines()) == 10
+    assert ours == on_spark(script) and len(ours.splitlines()) == 11
 
 
 CLASSES = {

@@ -64,6 +64,9 @@ def test_added_files_are_found_as_inputs_are(start, write, tmp_path):
         sc.addFile(path)
         assert sc.textFile(path).first() == Path(SparkFiles.get("data")).read_text() == "right"
 
+    sc.addFile(tmp_path / "link/..", recursive=True)
+    assert Path(SparkFiles.get("real/data")).read_text() == "right"
+
     with zipfile.ZipFile(tmp_path / "wheeled.whl", "w") as archive:
         archive.writestr("wheeled.py", "VALUE = 7")
     sc.addPyFile(f"local://{tmp_path}/wheeled.whl")
@@ -75,6 +78,14 @@ def test_a_setting_that_comes_too_late_is_refused(start):
     SparkSession.builder.config("vonk.memory", "64m").getOrCreate()
     with pytest.raises(ValueError, match=r"vonk\.memory"):
         SparkSession.builder.config("vonk.memory", "1g").getOrCreate()
+
+
+def test_overwriting_can_be_chosen_after_the_start(start, tmp_path):
+    sc = start("local")
+    sc._conf.set("spark.hadoop.validateOutputSpecs", "false")
+    for count in (5, 3):
+        sc.range(count).saveAsTextFile(tmp_path / "out")
+    assert sc.textFile(tmp_path / "out").count() == 3
 
 
 def test_a_failing_script_shows_its_own_traceback_and_leaves_no_scratch(write, tmp_path):

@@ -2,6 +2,7 @@ import collections
 import dataclasses
 import datetime
 import decimal
+import gc
 import importlib
 import os
 import pickle
@@ -16,6 +17,7 @@ from cloudpickle import dumps
 from conftest import on_vonk, report
 
 from vonk import AccumulatorParam, Row, StorageLevel
+from vonk.statcounter import StatCounter
 
 
 class Untouchable:
@@ -230,6 +232,30 @@ def test_a_checkpoint_frees_the_broadcasts_behind_it(sc):
     assert rdd.sum() == 13 and all(left())
     rdd.localCheckpoint()
     assert rdd.sum() == 13 and not any(left())
+
+
+def test_a_broadcast_stays_for_the_rows_that_refer_to_it(sc):
+    def made():
+        in_row, in_class, in_list = map(sc.broadcast, (1, 10, 100))
+
+        class Reader:
+            value = property(lambda self: in_class.value)
+
+        return sc.range(1).flatMap(lambda _: [in_row, Reader()]) + sc.parallelize([in_list])
+
+    rdd = made()
+    rdd.localCheckpoint()
+    assert rdd.count() == 3
+    gc.collect()
+    assert rdd.map(lambda row: row.value).sum() == 111
+
+
+def test_a_subclass_of_statcounter_sees_each_value():
+    class Sizes(StatCounter):
+        def merge(self, value):
+            return super().merge(abs(value))
+
+    assert Sizes([-1, -3]).mean() == 2
 
 
 def test_an_unpersisted_broadcast_is_loaded_again_and_a_destroyed_one_is_refused(start):

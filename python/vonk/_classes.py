@@ -18,6 +18,7 @@ from typing import Any
 
 from vonk import _pickling, _process
 from vonk._pickling import TOKEN_LENGTH, State, _class
+from vonk.broadcast import Broadcast, _keep_for_rows
 
 _HEADER_LENGTH = 32
 # In place of the token of a class that can be imported.
@@ -28,7 +29,9 @@ class _Definitions(dict[type, str]):
     """Each class's definition as it is now."""
 
     def __missing__(self, cls: type) -> str:
-        pickled = _pickling.dump(cls)[0]
+        pickled, broadcasts = _pickling.dump(cls)
+        for broadcast in broadcasts:
+            _keep_for_rows(broadcast._name)
         is_importable = _pickling.ByValue().reducer_override(cls) is NotImplemented
         token = _BY_NAME if is_importable else _pickling.token_of(cls)
         header = (token + hashlib.sha256(pickled).hexdigest())[:_HEADER_LENGTH]
@@ -87,6 +90,8 @@ class _RowPickler(_pickling.ByValue):
         self.needed: list[str] = []
 
     def reducer_override(self, value: object) -> Any:
+        if type(value) is Broadcast:
+            _keep_for_rows(value._name)
         if not isinstance(value, type):
             is_code = type(value) in (FunctionType, CodeType) and value is not _class
             return super().reducer_override(value) if is_code else NotImplemented

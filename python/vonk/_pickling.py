@@ -90,7 +90,7 @@ class _Pickler(ByValue):
     def __init__(self) -> None:
         super().__init__()
         self.classes: list[type] = []
-        self.broadcasts: list[OwnedFile] = []
+        self.broadcasts: list[Broadcast[Any]] = []
 
     def reducer_override(self, value: object) -> Any:
         # `from random import random` binds the global generator. A copy of the driver's would give
@@ -99,16 +99,16 @@ class _Pickler(ByValue):
             return _own_generator, ("random", "_inst")
         if (numpy := sys.modules.get("numpy.random.mtrand")) and value is numpy._rand:
             return _own_generator, ("numpy.random.mtrand", "_rand")
-        if isinstance(value, Broadcast) and value._file:
-            self.broadcasts.append(value._file)
+        if isinstance(value, Broadcast):
+            self.broadcasts.append(value)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented:
             self.classes.append(value)
         return reduced
 
 
-def dump(value: object) -> tuple[bytes, list[OwnedFile]]:
-    """A pickle that stands alone, and the files of the broadcasts that it refers to."""
+def dump(value: object) -> tuple[bytes, list[Broadcast[Any]]]:
+    """A pickle that stands alone, and the broadcasts that it refers to."""
     pickler = _Pickler()
     pickler.dump(value)
     pickler.dump([(token_of(cls), cls) for cls in list(pickler.classes)])
@@ -130,9 +130,13 @@ def load(pickled: bytes) -> tuple[Any, State]:
 def dump_functions(
     functions: Sequence[tuple[object, object]],
 ) -> tuple[bytes, list[OwnedFile]]:
-    """Pickles functions together. Each comes with its operation and line, for an error to name."""
+    """Pickles functions together. Each comes with its operation and line, for an error to name.
+
+    The files are those of the broadcasts that must outlive the pickle.
+    """
     try:
-        return dump([function for function, _ in functions])
+        pickled, broadcasts = dump([function for function, _ in functions])
+        return pickled, [broadcast._file for broadcast in broadcasts if broadcast._file]
     except Exception as error:
         for function, operation in functions:
             if not _can_pickle(function):

@@ -55,6 +55,7 @@ def before_task(folder: str) -> None:
 
 def after_task(folder: str) -> None:
     accumulators._added_in_task.clear()
+    broadcast._in_rows.clear()
     _keys.witnessed_in_task.clear()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
@@ -68,5 +69,5 @@ def load_functions(pickled: bytes) -> Any:
 
 
 def take_updates() -> bytes | None:
-    updates = accumulators._added_in_task
-    return _classes.dump_with_classes(updates) if updates else None
+    updates = accumulators._added_in_task, broadcast._in_rows
+    return _classes.dump_with_classes(updates) if any(updates) else None

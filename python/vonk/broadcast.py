@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 # A worker's values, by their files, each with the time that its file had when it was read.
 _loaded: dict[str, tuple[int | None, Any]] = {}
+# The names of those that this task has put in its rows.
+_in_rows: set[str] = set()
 
 
 class Broadcast(Generic[T]):
@@ -86,6 +88,14 @@ class Broadcast(Generic[T]):
         """Reads the file that `dump` wrote."""
         with open(path, "rb") as file:
             return self.load(file)
+
+
+def _keep_for_rows(name: str) -> None:
+    """Rows can outlast the functions that made them, so theirs stays until it is destroyed."""
+    if _process.is_worker:
+        _in_rows.add(name)
+    else:
+        OwnedFile.keep(os.path.join(_process.folder or "", name))
 
 
 def _require_driver() -> None:

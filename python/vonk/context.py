@@ -29,7 +29,7 @@ from vonk._hadoop import HadoopSettings
 from vonk._rdd.typing import Path, T, U
 from vonk._scopes import Scope, call_site, operation
 from vonk.accumulators import Accumulator, AccumulatorParam, AddingAccumulatorParam
-from vonk.broadcast import Broadcast
+from vonk.broadcast import Broadcast, _keep_for_rows
 from vonk.conf import SparkConf
 from vonk.errors import PySparkRuntimeError, PySparkTypeError, PySparkValueError
 from vonk.files import PACKAGE_EXTENSIONS, _AddedFiles, as_url, import_entry
@@ -168,7 +168,7 @@ class SparkContext:
 
     @contextlib.contextmanager
     def _job(self) -> Iterator[None]:
-        """Brings workers up to date before a job, and accumulators after it."""
+        """Brings workers up to date before a job, and the driver after it."""
         engine, shared = self._engine, self._folder + os.sep
         paths = [os.path.abspath(path).removeprefix(shared) for path in sys.path]
         setup = pickle.dumps((paths, os.getcwd(), _alias.is_installed(), len(self._files.files)))
@@ -179,12 +179,18 @@ class SparkContext:
                     file.write(setup)
                 os.replace(file.name, path)
                 self._setup = setup
+        # A checkpoint may let go of a broadcast before it is known that rows refer to it.
+        broadcasts = _native.OwnedFile.all()
         try:
             yield
         finally:
             with self._lock:
                 for updates in engine.take_updates():
-                    accumulators._apply(_classes.load_with_classes(updates))
+                    added, in_rows = _classes.load_with_classes(updates)
+                    for name in in_rows:
+                        _keep_for_rows(name)
+                    accumulators._apply(added)
+            broadcasts.clear()
 
     def scope(self, name: str) -> Scope:
         """A scope of your own, for a `with` block or as a decorator. Operations nest under it."""

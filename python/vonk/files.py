@@ -31,7 +31,9 @@ def local_path(path: str | os.PathLike[str]) -> str:
     text = os.fspath(path)
     if re.match(r"(?!file:|local:)\w+://", text):
         raise PySparkValueError(f"only local files can be added, and not {text}")
-    return _native.local_path(re.sub("^local:", "file:", text))
+    absolute = _native.local_path(re.sub("^local:", "file:", text))
+    # A copy is named after the path's last part, which `..` cannot be.
+    return re.sub(r"(?s)^.*/\.\.(?=/|$)", lambda upward: os.path.realpath(upward[0]), absolute)
 
 
 def import_entry(path: str) -> str:

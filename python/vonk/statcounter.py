@@ -20,8 +20,11 @@ class StatCounter:
         # The sum of the squared distances from the mean.
         self.m2 = 0.0
         self.maxValue, self.minValue = -math.inf, math.inf
-        if values is not None:
-            self._become(add_to_stats(self._state(), iter(values)))
+        for value in () if values is None else values:
+            self.merge(value)
+
+    def _merge_all(self, values: Iterable[float]) -> StatCounter:
+        return self._become(add_to_stats(self._state(), iter(values)))
 
     def _state(self) -> _State:
         return self.n, self.mu, self.m2, self.minValue, self.maxValue
@@ -32,7 +35,7 @@ class StatCounter:
 
     def merge(self, value: float) -> StatCounter:
         """Takes in one value."""
-        return self._become(add_to_stats(self._state(), iter([value])))
+        return self._merge_all([value])
 
     def mergeStats(self, other: StatCounter) -> StatCounter:
         """Takes in all that `other` has seen."""

@@ -17,7 +17,7 @@ use crate::owned_file::OwnedFile;
 #[derive(Clone)]
 pub struct Functions {
     pub pickle: Captured<Pickle>,
-    /// Where each task leaves what it has added to Python's accumulators, pickled.
+    /// Where each task leaves what the driver must learn, such as its accumulators' updates, pickled.
     pub updates: Accumulator<Vec<Bytes>>,
 }
 

@@ -8,6 +8,7 @@ use vonk::engine::{self, Histogram, Moments};
 #[derive(Clone, IntoPyObject, IntoPyObjectRef)]
 pub enum Number<'py> {
     Float(f64),
+    Int(i64),
     Object(Bound<'py, PyAny>),
 }
 
@@ -26,7 +27,7 @@ impl<'py> From<Bound<'py, PyAny>> for Number<'py> {
             && let Ok(number) = object.extract::<i64>()
             && number.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS
         {
-            Self::Float(number as f64)
+            Self::Int(number)
         } else {
             Self::Object(object)
         }
@@ -49,13 +50,14 @@ impl<'py> Number<'py> {
         on_floats: impl FnOnce(f64, f64) -> F,
         in_python: impl FnOnce(&Bound<'py, PyAny>, &Self) -> PyResult<O>,
     ) -> PyResult<R> {
-        match (self, other) {
-            (Self::Float(a), Self::Float(b)) => Ok(on_floats(*a, *b).into()),
-            (Self::Object(a), _) => in_python(a, other).map(O::into),
-            (Self::Float(a), Self::Object(b)) => {
-                in_python(&PyFloat::new(b.py(), *a), other).map(O::into)
-            }
-        }
+        let py = match (self, other) {
+            (Self::Float(a), Self::Float(b)) => return Ok(on_floats(*a, *b).into()),
+            (Self::Float(a), Self::Int(b)) => return Ok(on_floats(*a, *b as f64).into()),
+            (Self::Int(a), Self::Float(b)) => return Ok(on_floats(*a as f64, *b).into()),
+            (Self::Int(a), Self::Int(b)) => return Ok(on_floats(*a as f64, *b as f64).into()),
+            (Self::Object(object), _) | (_, Self::Object(object)) => object.py(),
+        };
+        in_python(&self.into_pyobject(py)?, other).map(O::into)
     }
 
     /// NumPy's `minimum` or `maximum`: a NaN wins, and arrays are taken item by item.

@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from vonk._rdd.base import Base
 from vonk._rdd.pairs import copier
 from vonk._rdd.typing import K, Path, T, U, V
 from vonk._scopes import operation
@@ -139,6 +140,13 @@ def _run(rdd: RDD[Any]) -> None:
         rdd._native.run()
 
 
+def _to_save(rdd: RDD[Any]) -> Base:
+    """Spark reads this setting at each save, and scripts change it through `sc._conf`."""
+    key = "spark.hadoop.validateOutputSpecs"
+    rdd._engine.set_file_setting(key, rdd.ctx._conf.get(key, "true"))
+    return rdd._afresh()
+
+
 @operation
 def saveAsTextFile(
     self: RDD[T], path: Path, compressionCodecClass: str | None = None, *, overwrite: bool = False
@@ -150,7 +158,7 @@ def saveAsTextFile(
     codec = compressionCodecClass and _CODECS.get(
         compressionCodecClass.rpartition(".")[2], compressionCodecClass
     )
-    rdd = self._afresh()
+    rdd = _to_save(self)
     with self.ctx._job():
         rdd._native.save_text(path, codec or None, bool(overwrite))
 
@@ -160,7 +168,7 @@ def saveAsPickleFile(
     self: RDD[T], path: Path, batchSize: int = 10, *, overwrite: bool = False
 ) -> None:
     """Saves the rows for `SparkContext.pickleFile`, in vonk's own format."""
-    rdd = self._afresh()
+    rdd = _to_save(self)
     with self.ctx._job():
         rdd._native.save_objects(path, bool(overwrite))
 

@@ -58,9 +58,8 @@ def max(self: RDD[T], key: Callable[[T], Any] | None = None) -> T:
 @operation
 def stats(self: RDD[Any]) -> StatCounter:
     """The count, mean, spread and extremes, in one pass."""
-    return functools.reduce(
-        StatCounter.mergeStats, summaries(self, StatCounter).collect(), StatCounter()
-    )
+    partials = summaries(self, lambda rows: StatCounter()._merge_all(rows)).collect()
+    return functools.reduce(StatCounter.mergeStats, partials, StatCounter())
 
 
 @operation

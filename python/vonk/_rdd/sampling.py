@@ -85,5 +85,6 @@ def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None =
         return self.sample(withReplacement, fraction, fixed + attempt).collect()
 
     rows = oversample(bool(withReplacement), num, self.count, draw)
-    random.Random(fixed).shuffle(rows)
+    # A seed shuffles as in PySpark, though that repeats the first partition's numbers.
+    random.Random(None if seed is None else fixed).shuffle(rows)
     return rows[:num]
