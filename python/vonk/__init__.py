@@ -1,5 +1,11 @@
 """PySpark's RDD API on an engine in Rust, with no JVM."""
 
+import sys
+
+# The extension counts references without atomics, which only the GIL makes safe.
+if "t" in getattr(sys, "abiflags", ""):
+    raise ImportError("vonk does not run on free-threaded Python. Use a build that has the GIL")
+
 # Names are imported when first used. The command and the workers need few of them, and their
 # start-up is most of a small program's time.
 TYPE_CHECKING = False

@@ -71,17 +71,21 @@ class ByValue(cloudpickle.CloudPickler):  # type: ignore[misc]
         super().__init__(self.buffer, protocol=5)
 
     def reducer_override(self, value: object) -> Any:
-        # cloudpickle leaves out the file's name, which a traceback needs. Later versions of the
-        # format depend on reference counts, so that equal code would get different digests.
+        # cloudpickle leaves out the file's name, which a traceback needs. Marshal's formats after
+        # 2 depend on reference counts, so equal code would get different digests. Format 2 has no
+        # slices, which are constants from Python 3.14, so the constants are pickled instead.
         if type(value) is CodeType:
-            return _code, (sys.version_info[:2], marshal.dumps(value, 2))
+            bare = value.replace(co_consts=(None,) * len(value.co_consts))
+            return _code, (sys.version_info[:2], marshal.dumps(bare, 2), value.co_consts)
         return super().reducer_override(value)
 
 
-def _code(version: tuple[int, int], marshalled: bytes) -> Any:
+def _code(version: tuple[int, int], marshalled: bytes, constants: tuple[object, ...] = ()) -> Any:
+    """Stored rows call this by its name. Some have their constants inside `marshalled`."""
     if version != sys.version_info[:2]:
         raise PySparkPicklingError("this holds code for Python {}.{}".format(*version))
-    return marshal.loads(marshalled)
+    code = marshal.loads(marshalled)
+    return code.replace(co_consts=constants) if constants else code
 
 
 class _Pickler(ByValue):

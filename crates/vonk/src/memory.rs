@@ -7,6 +7,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::{Error, Result};
+
 /// A larger block always comes fresh from the system.
 pub(crate) const LARGEST_REUSED: usize = 31 << 20;
 
@@ -67,7 +71,7 @@ impl Reservation {
     /// Takes `more` bytes, unless the pool would be overdrawn.
     pub fn try_grow(&mut self, more: usize) -> bool {
         let fits = |used: usize| used.checked_add(more).filter(|&sum| sum <= self.pool.capacity);
-        let granted = self.pool.used.fetch_update(Relaxed, Relaxed, fits).is_ok();
+        let granted = self.pool.used.try_update(Relaxed, Relaxed, fits).is_ok();
         self.bytes += if granted { more } else { 0 };
         granted
     }
@@ -79,10 +83,19 @@ impl Drop for Reservation {
     }
 }
 
-/// The smaller of the machine's memory and the limit of this process's control group.
-pub(crate) fn available() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.total_memory().min(limit)
+/// The least of the machine's memory and the limits of this process's control group and of the
+/// groups above it. Slurm and systemd set their limits on a nested group.
+pub(crate) fn available() -> Result<u64> {
+    let unknown = |error: sysinfo::Error| Error::Setting {
+        key: "vonk.memory".into(),
+        problem: format!("it must be set, as this machine's memory is unknown: {error}"),
+    };
+    let mut system = System::new().map_err(unknown)?;
+    let pid = sysinfo::get_current_pid().map_err(unknown)?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let nothing = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
+    let of_process = system.process(pid).and_then(Process::cgroup_limits);
+    let limits = of_process.into_iter().chain(system.cgroup_limits());
+    Ok(limits.map(|limits| limits.total_memory).fold(system.total_memory(), u64::min))
 }

@@ -84,11 +84,14 @@ impl Settings {
         };
         let max_failures = master.max_failures.or(number("spark.task.maxFailures")?);
         let default_failures = if matches!(executors, Executors::Threads) { 1 } else { 4 };
+        let memory = match memory.or(master.memory) {
+            Some(bytes) => bytes,
+            None => crate::memory::available()? / 2,
+        };
         Ok(Self {
             executors,
             cores: master.cores,
-            memory: memory.or(master.memory).unwrap_or_else(|| crate::memory::available() / 2)
-                as usize,
+            memory: memory as usize,
             max_failures: max_failures.unwrap_or(default_failures) as u32,
             default_parallelism: number("spark.default.parallelism")?,
             local_dir: local_dir.unwrap_or_else(std::env::temp_dir),

@@ -22,7 +22,7 @@ use crate::{Data, Result};
 pub struct Group<V>(Arc<Contents<V>>);
 
 /// Most keys of a join have one value, which so needs no allocation.
-pub(super) type Values<V> = SmallVec<[V; 1]>;
+pub(super) type Values<V> = SmallVec<V, 1>;
 
 struct Contents<V> {
     /// The first values, if the group is large.

@@ -54,7 +54,7 @@ pub(super) fn gather<S: Hashing<K>, K: Data, V: Data>(
             Found::At(index) => later.push((index as u32, value)),
             Found::Vacant(vacancy) => {
                 bytes += Table::<K, V>::SLOT_BYTES + size_of::<Values<V>>() + footprint(&key);
-                groups.table.insert(vacancy, key, Values::from_buf([value]));
+                groups.table.insert(vacancy, key, Values::from([value]));
             }
         }
         if bytes <= limit {
