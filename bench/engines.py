@@ -111,8 +111,13 @@ def spark_command() -> list[object]:
 
 
 def spark_variables() -> dict[str, str]:
-    home = str(spark_home())
-    return {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}
+    return {
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_HOME": str(spark_home()),
+        "PYSPARK_PYTHON": sys.executable,
+        # PySpark warns of the version of pandas, on standard output.
+        "PYTHONWARNINGS": "ignore",
+    }
 
 
 def spark_submit(arguments: list[object], watch_children: bool) -> Run:

@@ -40,9 +40,27 @@ def on_spark(pyspark_home):
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_HOME": str(pyspark_home),
             "PYSPARK_PYTHON": sys.executable,
+            # PySpark warns of the version of pandas, on standard output.
+            "PYTHONWARNINGS": "ignore",
         }
         ended = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
         assert ended.returncode == 0, ended.stderr[-3000:]
+        return ended.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def with_own_mounts():
+    """Runs a shell script, with arguments, where what it mounts is seen by nobody else."""
+    command = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    works = shutil.which("unshare") and subprocess.run([*command, "true"]).returncode == 0
+    require(works, "unshare, with leave to make a mount namespace,")
+
+    def run(script, *arguments):
+        words = [*command, "sh", "-ec", script, "sh", *map(str, arguments)]
+        ended = subprocess.run(words, capture_output=True, text=True, timeout=120)
+        assert ended.returncode == 0, ended.stderr
         return ended.stdout
 
     return run

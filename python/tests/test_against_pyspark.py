@@ -110,12 +110,93 @@ def test_statistics_and_samples_agree_to_the_last_digit(on_spark, write):
         print(sc.parallelize(map(Decimal, "01345"), 2).histogram([0, 0.5, Decimal(4), 5]))
         print(sc.parallelize([np.int64(2**53 + 1)]).histogram([0, 2**53]))
         numbers = sc.range(500, numSlices=3)
-        print([numbers.takeSample(False, count, -count) for count in (1, 9, 495, 600)])
+        print([numbers.sample(False, 0.02, seed).collect() for seed in (1, -9)])
         print(numbers.keyBy(lambda n: n % 2).sampleByKey(False, {0: 0.1, 1: 0}, 2**70).collect())
         """,
     )
     ours = on_vonk(script)
     assert ours == on_spark(script) and len(ours.splitlines()) == 11
+
+
+def test_a_function_that_can_see_partitions_sees_sparks(on_spark, write, tmp_path):
+    for name, lines in {
+        "two/a": 900_000,
+        "two/b": 900_000,
+        "mixed/a": 3,
+        "mixed/b": 500_000,
+    }.items():
+        write(name, "".join(f"{n:09}\n" for n in range(lines)))
+    script = write(
+        "partitions.py",
+        """
+        import itertools, os, sys
+        from operator import add
+        from pyspark import TaskContext
+        from pyspark.sql import SparkSession
+        os.chdir(sys.argv[1])
+        spark = SparkSession.builder.getOrCreate()
+        sc = spark.sparkContext
+        def sizes(rdd):
+            return sorted(rdd.mapPartitions(lambda rows: [sum(1 for _ in rows)]).collect())
+
+        two, mixed = (os.path.abspath(name) for name in ("two", "mixed"))
+        lines, headers = sc.textFile(two), [1]
+        print(lines.mapPartitions(lambda rows: itertools.islice(rows, 1, None)).count())
+        print(lines.filter(lambda _: not (headers and headers.pop())).count())
+        print(sorted(lines.map(lambda _: TaskContext.get().partitionId()).distinct().collect()))
+        print(lines.map(lambda _: (0, 0)).foldByKey(1, add).collect(), lines.getNumPartitions())
+        small = f"{mixed}/a"
+        print([sizes(sc.binaryRecords(path, 10)) for path in (small, mixed)])
+        print([sizes(sc.binaryFiles(path)) for path in (two, mixed)], sizes(sc.wholeTextFiles(two)))
+        print([sizes(spark.read.text(paths).rdd) for paths in (small, [small, f"{mixed}/b"])])
+        spark.conf.set("spark.sql.files.maxPartitionBytes", "2m")
+        print(sizes(spark.read.text(mixed).rdd))
+        hadoop = sc._jsc.hadoopConfiguration()
+        hadoop.set("mapreduce.input.fileinputformat.split.minsize", "4000000")
+        print(sizes(sc.textFile(mixed, 9)))
+        """,
+    )
+    ours = on_vonk(script, tmp_path)
+    assert ours == on_spark(script, tmp_path) and ours.startswith("1799998\n1799998\n[0, 1]\n")
+
+
+def test_globs_pipes_pairs_and_saves_agree(on_spark, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    names = "log log.1 é.txt a/x a/+ a/x} a/x,y a/[1] a/_h a-b/x b/y _x/a .y/a"
+    for name in names.split():
+        write(f"files/{name}", name)
+    script = write(
+        "various.py",
+        r"""
+        import os, sys, tempfile
+        from pyspark import SparkConf, SparkContext
+        sc = SparkContext(conf=SparkConf().set("spark.hadoop.validateOutputSpecs", "false"))
+        globs = "log{,.1} ?.txt */a {b/y,a/x} {a/x,a/x} {a,a}/x */x */_h _x/* {a/{x,+},log} a/[!x] "
+        globs += r"a/\[1\] a/{x a/[x a/[]x] {_x,b} {_x/a,b} a/[^x] a/[+-y] a/*} {a/x\,y,log}"
+        for glob in globs.split():
+            try:
+                print(glob, ascii(sc.textFile(f"{sys.argv[1]}/files/{glob}").collect()))
+            except Exception:
+                print(glob, "fails")
+
+        print(ascii(sc.parallelize(["a\rb", "c\r", "\ufeffd", b"x"], 4).pipe("cat").collect()))
+        lists = sc.parallelize(["b 1", "a 2"], 2).map(str.split)
+        print(lists.sortByKey().collect(), lists.sortByKey(keyfunc=str.lower).collect())
+        print(lists.sortByKey(numPartitions=1).collect())
+        print(lists.sampleByKey(False, {"a": 1, "b": 1}).collect())
+
+        out = tempfile.mkdtemp(dir=sys.argv[1])
+        os.mkdir(f"{out}/day=1")
+        for name in ("notes.txt", "day=1/x", "part-00000", "part-00007"):
+            with open(f"{out}/{name}", "w") as file:
+                file.write("old\n")
+        sc.range(2, numSlices=2).saveAsTextFile(out)
+        print(sorted(name for name in os.listdir(out) if not name.endswith(".crc")))
+        print(sc.textFile(f"{out}/part-*,{out}/day=1").collect())
+        """,
+    )
+    ours = on_vonk(script, tmp_path)
+    assert ours == on_spark(script, tmp_path) and "['0', '1', 'old', 'old']" in ours
 
 
 CLASSES = {

@@ -9,10 +9,12 @@ from fractions import Fraction
 from operator import add
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from vonk import Row
 from vonk.errors import JobError
+from vonk.rdd import portable_hash
 
 Pair = namedtuple("Pair", "a b")
 Color = enum.Enum("Color", "RED BLUE")
@@ -35,6 +37,19 @@ class Folded:
 
     def __hash__(self):
         return hash(self.text.lower())
+
+
+class Like:
+    """Equal to what it holds."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def __eq__(self, other):
+        return self.value == getattr(other, "value", other)
+
+    def __hash__(self):
+        return hash(self.value)
 
 
 EQUAL_KEYS = [
@@ -72,6 +87,11 @@ EQUAL_KEYS = [
     [int],
     [Folded("Ab"), Folded("aB")],
     [float("nan"), np.float64("nan")],
+    [Frozen(float("nan"))],
+    [pd.NA],
+    [(pd.NA, 1), Pair(pd.NA, 1.0)],
+    [Frozen(pd.NA)],
+    [pd.NaT],
 ]
 
 
@@ -173,3 +193,35 @@ class Name:
     names = {"dataclasses": dataclasses, "__name__": "__main__"}
     exec(source, names)
     assert sc.parallelize(map(names["Name"], ["ab", "Ab", "aB", "AB"]), 4).distinct().count() == 1
+
+
+def test_a_key_meets_the_plain_one_that_its_own_equality_takes(sc):
+    plain = ["", "a", "é", "世界", "😀", "long " * 9, b"bytes", 7, 0.5]
+    keys = [*plain, *map(Like, plain)]
+    keys += [(key, 1) for key in keys]
+    rdd = sc.parallelize([(key, 1) for key in keys] * 2, 3)
+    expected = [4] * 2 * len(plain)
+    assert rdd.reduceByKey(add, 5).values().collect() == expected
+    assert rdd.groupByKey(5).values().map(len).collect() == expected
+    assert rdd.keys().distinct().count() == len(expected)
+    likes = sc.parallelize(map(Like, plain)).keyBy(lambda key: key)
+    assert likes.join(sc.parallelize(plain).keyBy(lambda key: key)).count() == len(plain)
+
+
+def test_strings_are_hashed_as_python_hashes_them(sc):
+    def differs(text):
+        return any(portable_hash(own) != hash(own) for own in (text, text.encode()))
+
+    rng = random.Random(0)
+    alphabets = ["ab", "aé\xff", "a\u0100世\uffff", "aé世😀"]
+    texts = ["".join(rng.choices(own, k=length)) for own in alphabets for length in range(40)]
+    assert sc.parallelize(texts).filter(differs).collect() == []
+
+
+@pytest.mark.parametrize("plain", [(1, "a"), frozenset([1])])
+def test_a_key_that_may_equal_a_container_is_refused_only_beside_one(sc, plain):
+    likes, others = (sc.parallelize([(key, 1)] * 2) for key in (Like(plain), plain))
+    assert likes.reduceByKey(add).values().collect() == [2]
+    for mixed in ((likes + others).reduceByKey(add), others.join(likes)):
+        with pytest.raises(JobError, match=rf"'Like'.*{type(plain).__name__}"):
+            mixed.count()

@@ -8,6 +8,7 @@ import os
 import pickle
 import random
 import typing
+from concurrent.futures import ThreadPoolExecutor
 from operator import add
 
 import numpy as np
@@ -318,11 +319,12 @@ def test_objects_that_are_taken_apart_come_back_as_pickle_gives_them(sc, tmp_pat
         assert forgetful.kept == 0 and twins.left is twins.right and loop.inside[0] is loop
 
 
-def test_sorting_by_key_keeps_each_row_as_it_is(sc):
+def test_sorting_by_key_gives_tuples_unless_it_is_into_one_partition(sc):
     Pair = collections.namedtuple("Pair", "key value")
     rows = [(3, "plain"), [1, "list"], Pair(2.0, "named"), (0, "of", "three")]
     expected = sorted(rows, key=lambda row: row[0])
-    assert repr(sc.parallelize(rows).sortByKey().collect()) == repr(expected)
+    assert repr(sc.parallelize(rows).sortByKey(True, 1).collect()) == repr(expected)
+    assert repr(sc.parallelize(rows).sortByKey().collect()) == repr(list(map(tuple, expected)))
 
 
 def test_what_points_back_into_an_object_still_does(sc):
@@ -414,3 +416,30 @@ def test_a_job_that_reads_all_cached_partitions_in_one_task_leaves_them_spread(s
     workers = kept.map(lambda _: os.getpid()).collect()
     kept.coalesce(1).count()
     assert kept.map(lambda _: os.getpid()).collect() == workers and len(set(workers)) == 2
+
+
+def test_functions_with_any_constant_are_shipped(sc):
+    def cut(text, grid):
+        return text[1:], grid[1:, ...].tolist(), [own[:1] for own in text if own in {"a", "c"}], 1j
+
+    grid = np.eye(2)
+    assert sc.parallelize(["abc"]).map(lambda text: cut(text, grid)).first() == cut("abc", grid)
+
+
+def test_a_seeded_sample_favours_no_row(sc):
+    rdd, seeds = sc.range(100, numSlices=1).cache(), 1500
+    # With PySpark's shuffle, the number that lets a row in also decides where that row ends up.
+    picks = [rdd.takeSample(False, 1, seed)[0] for seed in range(seeds)]
+    assert picks[:50] == [rdd.takeSample(False, 1, seed)[0] for seed in range(50)]
+    assert 0.85 < sum(pick < 10 for pick in picks) / (seeds / 10) < 1.15
+
+
+def test_accumulators_are_whole_when_each_threads_action_returns(sc):
+    def job(_):
+        calls = sc.accumulator(0)
+        pairs = sc.range(20, numSlices=2).keyBy(lambda n: calls.add(1) or n % 2)
+        pairs.reduceByKey(max).count()
+        return calls.value
+
+    with ThreadPoolExecutor(32) as threads:
+        assert set(threads.map(job, range(500))) == {20}

@@ -32,8 +32,7 @@ class _Definitions(dict[type, str]):
         pickled, broadcasts = _pickling.dump(cls)
         for broadcast in broadcasts:
             _keep_for_rows(broadcast._name)
-        is_importable = _pickling.ByValue().reducer_override(cls) is NotImplemented
-        token = _BY_NAME if is_importable else _pickling.token_of(cls)
+        token = _BY_NAME if _pickling.is_importable(cls) else _pickling.token_of(cls)
         header = (token + hashlib.sha256(pickled).hexdigest())[:_HEADER_LENGTH]
         self[cls] = definition = header + pickled.decode("latin-1")
         return definition

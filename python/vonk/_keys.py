@@ -6,10 +6,12 @@ is that of a class. Known containers are hashed by their structure instead.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import functools
 import hashlib
+import sys
 from collections import UserString, defaultdict
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -34,10 +36,11 @@ _WITNESSES_PER_TYPE = 32
 _UNSTABLE = "its __hash__ differs between processes. Hash only numbers and strings in it"
 
 witnessed_in_task: defaultdict[type, set[int]] = defaultdict(set)
+noted_in_task: set[tuple[type, type, int]] = set()
 
 
 def stand_in(key: object) -> object:
-    """A number, a string, `None` or a tuple of those, which hashes alike for equal keys."""
+    """What hashes alike for equal keys: a scalar, a hash itself in a list, or a tuple of those."""
     return _rule_for(type(key))(key)  # type: ignore[arg-type]
 
 
@@ -57,11 +60,13 @@ def _rule_for(cls: type) -> Callable[[Any], object]:
     return _rule_of_container(cls) or _rule_of_hash(cls)
 
 
-def _rule_of_container(cls: type) -> Callable[[Any], object] | None:
-    def is_like(base: type) -> bool:
-        comparer = next(owner for owner in cls.__mro__ if "__eq__" in vars(owner))
-        return issubclass(cls, base) and comparer.__module__ in _STABLE_MODULES
+def _is_like(cls: type, base: type) -> bool:
+    comparer = next(owner for owner in cls.__mro__ if "__eq__" in vars(owner))
+    return issubclass(cls, base) and comparer.__module__ in _STABLE_MODULES
 
+
+def _rule_of_container(cls: type) -> Callable[[Any], object] | None:
+    is_like = functools.partial(_is_like, cls)
     if is_like(str):
         return lambda key: str.encode(key, errors="replace").decode()
     if is_like(UserString):
@@ -74,11 +79,15 @@ def _rule_of_container(cls: type) -> Callable[[Any], object] | None:
         return lambda key: hash(sum(map(portable_hash, key)))
     if cls is range:
         return lambda key: (hash(len(key)), *map(hash, key[:2]))
-    # A method that the user wrote may compare anything.
-    if dataclasses.is_dataclass(cls) and _is_generated(cls.__eq__) and _is_generated(cls.__hash__):
+    if _has_generated_equality(cls):
         names = [f.name for f in dataclasses.fields(cls) if f.compare and f.hash is not False]
         return lambda key: tuple([stand_in(getattr(key, name)) for name in names])
     return None
+
+
+def _has_generated_equality(cls: Any) -> bool:
+    """A method that the user wrote may compare anything."""
+    return dataclasses.is_dataclass(cls) and all(map(_is_generated, (cls.__eq__, cls.__hash__)))
 
 
 def _is_generated(method: Any) -> bool:
@@ -89,18 +98,74 @@ def _rule_of_hash(cls: type) -> Callable[[Any], object]:
     hasher = next(owner for owner in cls.__mro__ if "__hash__" in vars(owner))
     if hasher.__module__.partition(".")[0] in _STABLE_MODULES:
         # Only NaN and its kin differ from themselves, and Python hashes those by address.
-        return lambda key: hash(key) if key == key else 0
+        return lambda key: [hash(key)] if key == key else 0
 
-    def checked_hash(key: object) -> int:
+    def checked_hash(key: object) -> list[int]:
         own, witnessed = hash(key), witnessed_in_task[cls]
         if len(witnessed) < _WITNESSES_PER_TYPE and own not in witnessed and _process.is_worker:
             witnessed.add(own)
             # A reducer checks each hash that it is sent, but with few keys it may get only its own.
-            fingerprint = hashlib.blake2b(dump_row(key)[0], digest_size=8).digest()
-            witness(int.from_bytes(fingerprint, "little"), own, _complaint(cls, _UNSTABLE))
-        return own
+            witness(_fingerprint(dump_row(key)[0]), own, _complaint(cls, _UNSTABLE))
+        return [own]
 
     return checked_hash
+
+
+def _fingerprint(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little")
+
+
+def note_kind(key: object, operation: int) -> bool:
+    """Has the driver fail `operation` if it has both plain containers and keys that may equal them.
+
+    Containers are hashed by structure, and other keys by their `__hash__`, so those would not meet.
+    The answer is whether other keys of this type need noting too.
+    """
+    cls, depends_on_key = type(key), False
+    for base in (tuple, frozenset):
+        if (cls, base, operation) in noted_in_task:
+            continue
+        is_plain = _is_like(cls, base)
+        may_equal = issubclass(cls, base) or _looks_into(key, base)
+        if may_equal is None:
+            depends_on_key = True
+            continue
+        noted_in_task.add((cls, base, operation))
+        if may_equal:
+            reason = f"its __eq__ takes a {base.__name__}, and other keys are such. Use one type"
+            complaint = "" if is_plain else _complaint(cls, reason)
+            witness(_fingerprint(f"{operation} {base}".encode()), is_plain, complaint)
+    return depends_on_key
+
+
+def _looks_into(key: object, base: type) -> bool | None:
+    """Whether the `__eq__` of `key` compares it with what a container of type `base` holds.
+
+    It is `None` if that hands the question to a part, which in another key may be a container.
+    """
+    if type(key).__module__.partition(".")[0] in _STABLE_MODULES:
+        return False
+    spy = _spy_class(base)()
+    spy.calls = []
+    with contextlib.suppress(Exception):
+        type(key).__eq__(key, spy)
+    looks = any(name != "__eq__" or isinstance(given[0], base) for name, given in spy.calls)
+    return looks or (None if spy.calls else False)
+
+
+@functools.cache
+def _spy_class(base: type) -> Any:
+    """An empty container that lists in `calls` what it is asked."""
+
+    def noting(name: str) -> Callable[..., object]:
+        def method(spy: Any, *given: object) -> object:
+            spy.calls.append((name, given))
+            return getattr(base, name)(spy, *given)
+
+        return method
+
+    names = {"__eq__", "__hash__", "__iter__", "__len__", "__getitem__"} & vars(base).keys()
+    return type("Spy", (base,), {name: noting(name) for name in names})
 
 
 def refuse_unstable(key: object) -> NoReturn:
@@ -116,11 +181,32 @@ def _refuse(cls: type, reason: str) -> NoReturn:
 
 
 def are_equal(a: Any, b: Any) -> bool:
-    """As `==`, except that NaN is one key."""
-    if isinstance(a, tuple) and isinstance(b, tuple) and a != b:
-        is_plain = type(a).__eq__ is type(b).__eq__ is tuple.__eq__
-        return is_plain and len(a) == len(b) and all(map(are_equal, a, b))
-    return bool(a == b or (a != a and b != b))
+    """As `==`, except that NaN is one key, and so is pandas's `NA`, wherever they lie."""
+    if a is b:
+        return True
+    # `NA` compared with anything gives `NA`, which is neither true nor false.
+    if (pandas := sys.modules.get("pandas")) and (a is pandas.NA or b is pandas.NA):
+        return False
+    try:
+        if a == b:
+            return True
+    except TypeError:
+        if _parts(a) is None:
+            raise
+    ours, theirs = _parts(a), _parts(b)
+    if ours is None or theirs is None:
+        return ours is theirs and bool(a != a and b != b)
+    return len(ours) == len(theirs) and all(map(are_equal, ours, theirs))
+
+
+def _parts(key: Any) -> tuple[Any, ...] | None:
+    """What decides the equality of a tuple or a dataclass, which compare part by part."""
+    cls: Any = type(key)
+    if cls.__eq__ is tuple.__eq__:
+        return tuple, *key
+    if _has_generated_equality(cls):
+        return cls, *(getattr(key, f.name) for f in dataclasses.fields(key) if f.compare)
+    return None
 
 
 def unpack(row: Any, exactly: bool) -> tuple[object, object]:

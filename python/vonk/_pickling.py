@@ -5,6 +5,7 @@ Each such class has a token, by which all processes know it.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import marshal
 import os
@@ -78,6 +79,11 @@ class ByValue(cloudpickle.CloudPickler):  # type: ignore[misc]
             bare = value.replace(co_consts=(None,) * len(value.co_consts))
             return _code, (sys.version_info[:2], marshal.dumps(bare, 2), value.co_consts)
         return super().reducer_override(value)
+
+
+def is_importable(definition: object) -> bool:
+    """Whether a class or a function is pickled by its name."""
+    return ByValue().reducer_override(definition) is NotImplemented
 
 
 def _code(version: tuple[int, int], marshalled: bytes, constants: tuple[object, ...] = ()) -> Any:
@@ -161,20 +167,24 @@ def _can_pickle(value: object) -> bool:
 
 def _culprit(function: object, seen: set[int]) -> str | None:
     seen.add(id(function))
-    for name, value in _captured(function):
+    for name, value in captured(function):
         if id(value) not in seen and not _can_pickle(value):
             return _culprit(value, seen) or f"the variable {name!r}"
     return None
 
 
-def _captured(function: object) -> Iterator[tuple[str, object]]:
+def captured(function: object) -> Iterator[tuple[str, object]]:
+    """The values that `function` takes along when it is pickled, each with its name."""
     if hasattr(function, "__self__") and hasattr(function, "__func__"):
         attributes = getattr(function.__self__, "__dict__", {})
         yield from ((f"self.{name}", value) for name, value in attributes.items())
     if isinstance(function, FunctionType):
         code = function.__code__
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
-            yield name, cell.cell_contents
+            # A cell is empty until its variable has been assigned.
+            with contextlib.suppress(ValueError):
+                yield name, cell.cell_contents
+        yield from (function.__kwdefaults__ or {}).items()
         yield from zip(
             reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ())
         )

@@ -69,7 +69,8 @@ class Scope:
         self._open: list[OpenScope] = []
 
     def _begin(self) -> OpenScope:
-        return self._context._engine.open_scope(self._name, *self._site, True)
+        engine = self._context._engine
+        return engine.open_scope(engine.redact(self._name), *self._site, True)
 
     def __enter__(self) -> None:
         self._open.append(self._begin())

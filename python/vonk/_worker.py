@@ -7,7 +7,7 @@ import io
 import os
 import pickle
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 from vonk import _alias, _classes, _keys, _native, _pickling, _process, accumulators, broadcast
 
@@ -16,6 +16,9 @@ SETUP = "setup"
 
 _setup = b""
 _own_paths = list(sys.path)
+# What each task starts with, whatever the one before has done. Saves depend on both.
+_working_folder = os.sep
+_umask = 0o022
 
 
 def command() -> list[str]:
@@ -24,6 +27,11 @@ def command() -> list[str]:
 
 
 def main() -> None:
+    global _working_folder, _umask
+    _umask = os.umask(_umask)
+    with contextlib.suppress(OSError):
+        _working_folder = os.getcwd()
+    os.register_at_fork(after_in_child=_native.note_fork)
     _process.is_worker = True
     del sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -31,11 +39,11 @@ def main() -> None:
     # Tables hold very many live containers, which frequent collections would walk again and again.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    _native.serve(_native.__file__)
+    _native.serve()
 
 
 def before_task(folder: str) -> None:
-    global _setup
+    global _setup, _working_folder
     _process.folder = folder
     with open(os.path.join(folder, SETUP), "rb") as file:
         setup = file.read()
@@ -45,10 +53,13 @@ def before_task(folder: str) -> None:
         # Added files are named from the shared folder. On a cluster, a node has its own packages.
         sys.path[:] = dict.fromkeys([os.path.join(folder, path) for path in paths] + _own_paths)
         importlib.invalidate_caches()
-        with contextlib.suppress(OSError):
-            os.chdir(working_folder)
+        if os.path.isdir(working_folder):
+            _working_folder = working_folder
         if has_alias:
             _alias.install()
+    with contextlib.suppress(OSError):
+        os.chdir(_working_folder)
+    os.umask(_umask)
     broadcast._forget_destroyed()
     _classes.refresh()
 
@@ -57,9 +68,27 @@ def after_task(folder: str) -> None:
     accumulators._added_in_task.clear()
     broadcast._in_rows.clear()
     _keys.witnessed_in_task.clear()
+    _keys.noted_in_task.clear()
+    _flush()
+
+
+def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
+
+
+def end_child(error: BaseException | None) -> NoReturn:
+    """Ends a child that a task has forked, with the status that Python would give it."""
+    code = error.code if isinstance(error, SystemExit) else error
+    try:
+        if isinstance(code, BaseException):
+            sys.excepthook(type(code), code, code.__traceback__)
+        elif not isinstance(code, int | None):
+            print(code, file=sys.stderr)
+        _flush()
+    finally:
+        os._exit(code & 0xFF if isinstance(code, int) else code is not None)
 
 
 def load_functions(pickled: bytes) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, Generic, TypeVar, cast
 from vonk import _process
 from vonk._native import OwnedFile
 from vonk.errors import PySparkRuntimeError
+from vonk.files import removed_on_failure
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ class Broadcast(Generic[T]):
 
         new = cls(name, folder)
         pickled, inner = dump_functions([(value, "broadcast")])
-        with open(new._path, "xb") as file:
+        with removed_on_failure(new._path), open(new._path, "xb") as file:
             file.write(pickled)
         new._file = OwnedFile(new._path, inner)
         return new

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import overload
 
 from vonk._native import submitted
@@ -12,6 +12,9 @@ from vonk.errors import PySparkValueError
 class SparkConf:
     """Keys and values for a `SparkContext`. Each setter returns the same object."""
 
+    # A running context's own settings tell it of each change, which may bring a secret.
+    _on_change: Callable[[str, str], None] | None = None
+
     def __init__(self, loadDefaults: bool = True, _jvm: None = None, _jconf: None = None) -> None:
         """With `loadDefaults`, it starts from what `vonk submit` was given."""
         self._values = dict(submitted() if loadDefaults else ())
@@ -19,6 +22,8 @@ class SparkConf:
     def set(self, key: str, value: object) -> SparkConf:
         """Sets `key` to the text of `value`."""
         self._values[key] = str(value)
+        if self._on_change:
+            self._on_change(key, str(value))
         return self
 
     def setIfMissing(self, key: str, value: object) -> SparkConf:
@@ -27,7 +32,8 @@ class SparkConf:
 
     def setAll(self, pairs: Iterable[tuple[str, object]]) -> SparkConf:
         """Sets each key to its value."""
-        self._values.update((key, str(value)) for key, value in pairs)
+        for key, value in pairs:
+            self.set(key, value)
         return self
 
     def setMaster(self, value: str) -> SparkConf:

@@ -31,7 +31,7 @@ from vonk._scopes import Scope, call_site, operation
 from vonk.accumulators import Accumulator, AccumulatorParam, AddingAccumulatorParam
 from vonk.broadcast import Broadcast, _keep_for_rows
 from vonk.conf import SparkConf
-from vonk.errors import PySparkRuntimeError, PySparkTypeError, PySparkValueError
+from vonk.errors import JobError, PySparkRuntimeError, PySparkTypeError, PySparkValueError
 from vonk.files import PACKAGE_EXTENSIONS, _AddedFiles, as_url, import_entry
 from vonk.rdd import RDD
 from vonk.status import StatusTracker
@@ -101,7 +101,8 @@ class SparkContext:
         settings = dict(self._conf.getAll())
         if self.master == "ray":
             settings.setdefault("vonk.ray.python", sys.executable)
-        self._running = _native.Context(settings, _worker.command(), variables, _native.__file__)
+        self._running = _native.Context(settings, _worker.command(), variables)
+        self._conf._on_change = self._running.note_setting
         self._jsc = HadoopSettings(self)
         self._site, self._pid = "{}:{}".format(*call_site()), os.getpid()
         self._conf.set("spark.app.id", self.applicationId)
@@ -183,14 +184,26 @@ class SparkContext:
         broadcasts = _native.OwnedFile.all()
         try:
             yield
+        except JobError as error:
+            # Its traceback has the user's source lines, and it ends up in their logs.
+            error.args = (engine.redact(str(error)),)
+            raise
         finally:
-            with self._lock:
-                for updates in engine.take_updates():
-                    added, in_rows = _classes.load_with_classes(updates)
-                    for name in in_rows:
-                        _keep_for_rows(name)
-                    accumulators._apply(added)
+            self._apply_updates(engine)
             broadcasts.clear()
+
+    def _apply_updates(self, engine: _native.Context) -> None:
+        """Some may be of other threads' jobs, so all are applied even if one raises."""
+
+        def apply(updates: bytes) -> None:
+            added, in_rows = _classes.load_with_classes(updates)
+            for name in in_rows:
+                _keep_for_rows(name)
+            accumulators._apply(added)
+
+        with self._lock, contextlib.ExitStack() as pending:
+            for updates in reversed(engine.take_updates()):
+                pending.callback(apply, updates)
 
     def scope(self, name: str) -> Scope:
         """A scope of your own, for a `with` block or as a decorator. Operations nest under it."""

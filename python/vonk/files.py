@@ -1,9 +1,11 @@
 """Files that the driver hands to tasks."""
 
+import contextlib
 import filecmp
 import os
 import re
 import shutil
+from collections.abc import Iterator
 
 from vonk import _native, _process
 from vonk.errors import InputMissingError, PySparkRuntimeError, PySparkValueError
@@ -47,6 +49,17 @@ def as_url(place: str | None) -> str | None:
     return f"file:{place}" if place and os.path.isabs(place) else place
 
 
+@contextlib.contextmanager
+def removed_on_failure(path: str) -> Iterator[None]:
+    """Half a copy would pass for a whole one, and on a full disk leave no room for later jobs."""
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(OSError):
+            (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
+        raise
+
+
 class _AddedFiles:
     """The driver's side. Each file is copied when it is added, so later changes do not show."""
 
@@ -62,7 +75,8 @@ class _AddedFiles:
         if f"file:{source}" in self.files:
             return target
         if not os.path.exists(target):
-            (shutil.copytree if os.path.isdir(source) else shutil.copy)(source, target)
+            with removed_on_failure(target):
+                (shutil.copytree if os.path.isdir(source) else shutil.copy)(source, target)
         elif not filecmp.cmp(source, target, shallow=False):
             raise PySparkValueError(
                 f"another file called {os.path.basename(target)} has been added"
@@ -78,10 +92,11 @@ class _AddedFiles:
             raise PySparkValueError(
                 f"another file called {os.path.basename(target)} has been added"
             )
-        if source.lower().endswith((".zip", ".jar")):
-            shutil.unpack_archive(source, target, "zip")
-        else:
-            shutil.unpack_archive(source, target, "tar", filter="data")
+        with removed_on_failure(target):
+            if source.lower().endswith((".zip", ".jar")):
+                shutil.unpack_archive(source, target, "zip")
+            else:
+                shutil.unpack_archive(source, target, "tar", filter="data")
         self.archives.append(f"file:{source}")
 
     @staticmethod

@@ -214,11 +214,15 @@ def test_folders_that_nodes_do_not_share_are_refused(cluster, start, tmp_path):
     assert not ran.exists() and set(private.iterdir()) == before
 
     sc.range(4).saveAsTextFile(tmp_path / "shared")
-    assert sc.textFile(tmp_path / "shared").collect() == list("0123")
+    lines = sc.textFile(tmp_path / "shared")
+    assert lines.collect() == list("0123")
+    (tmp_path / "shared/part-00000").write_text("8\n9\n")
+    with pytest.raises(JobError, match="changed since it was listed"):
+        lines.count()
 
     def loses_a_part(number):
         if number == 2:
-            next(tmp_path.glob(".vonk-staging-*/*")).unlink()
+            next(tmp_path.glob(".vonk-staging-*/attempts/*")).unlink()
 
     with pytest.raises(JobError, match="was written, but is not there"):
         sc.range(3, numSlices=3).map(loses_a_part).saveAsTextFile(tmp_path / "lossy")
@@ -297,6 +301,19 @@ def test_what_a_dead_executor_wrote_is_removed(cluster, start):
     assert shuffled.count() == 8 == len(outputs())
 
 
+def test_an_executor_that_dies_as_it_starts_is_tried_again(cluster, start, tmp_path, capfd):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\n"
+        "first = f'{os.path.dirname(__file__)}/{os.environ[\"NODE\"]}'\n"
+        "if not os.path.exists(first):\n"
+        "    os.mkdir(first)\n"
+        "    os._exit(9)\n"
+    )
+    sc = start("ray", **{"spark.executorEnv.PYTHONPATH": tmp_path})
+    assert len(set(sc.range(8, numSlices=8).map(node_of_task).collect())) == 2
+    assert len(list(tmp_path.glob("node-*"))) == 2 and "refused" not in capfd.readouterr().err
+
+
 def test_recovery_and_checks_hold_across_nodes(cluster, start):
     def crashes_once(number):
         if number == 0 and TaskContext.get().attemptNumber() == 0:
@@ -329,7 +346,7 @@ def test_recovery_and_checks_hold_across_nodes(cluster, start):
         ("import platform; platform.machine = lambda: 'riscv64'", "platform is Linux riscv64"),
         ("import platform; platform.python_version_tuple = lambda: ('3', '9')", "Python is 3.9"),
         ("from vonk import _native; _native.VERSION = '0.0.1'", "vonk is 0.0.1"),
-        ("from vonk import _native; _native.__file__ = __file__", "build of vonk is"),
+        ("from vonk import _native; _native.build = lambda: 'other'", "build of vonk is"),
     ],
 )
 def test_a_node_that_differs_is_refused_by_name(cluster, start, tmp_path, capfd, difference, named):

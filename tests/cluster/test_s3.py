@@ -25,7 +25,7 @@ S3A = "spark.hadoop.fs.s3a."
 
 
 @contextlib.contextmanager
-def proxy(interfere):
+def proxy(interfere, other_headers=None):
     """Stands before the server. `interfere` may give a status and a body in place of its answer."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -39,7 +39,7 @@ def proxy(interfere):
                 status, body = answer.status, answer.read()
                 headers = [h for h in answer.getheaders() if h[0] != "Transfer-Encoding"]
             self.send_response_only(status)
-            for header in headers:
+            for header in (dict(headers) | (other_headers or {})).items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
@@ -317,3 +317,68 @@ def test_no_secret_reaches_a_log_or_a_message(start, bucket, tmp_path):
     shown = " ".join([*messages, (tmp_path / sc.applicationId).read_text()])
     assert "403" in shown and "sc.textFile(url" in shown
     assert [secret for secret in (ACCESS_KEY, SECRET_KEY, "hunter") if secret in shown] == []
+
+
+def test_a_folder_whose_commit_failed_is_refused_until_it_is_saved_again(start, bucket):
+    def fails_one_part(request):
+        if request.command == "POST" and "/part-00001?uploadId" in request.path:
+            return 403, b""
+
+    out = f"{bucket.url}/out"
+    start().parallelize(["old"] * 2, 2).saveAsTextFile(out)
+    with proxy(fails_one_part) as settings, pytest.raises(JobError, match="cannot commit"):
+        start(**settings).parallelize(["new"] * 2, 2).saveAsTextFile(out, overwrite=True)
+    assert [bucket.get(f"out/part-0000{n}") for n in (0, 1)] == [b"new\n", b"old\n"]
+    sc = start()
+    for path in (out, f"{out}/part-*"):
+        with pytest.raises(JobError, match="not one whole output"):
+            sc.textFile(path).count()
+    sc.parallelize(["new"] * 2, 2).saveAsTextFile(out, overwrite=True)
+    assert sc.textFile(out).collect() == bucket.saved("out") == ["new"] * 2
+
+
+def test_an_abort_that_fails_is_reported_and_tried_again(start, bucket, capfd):
+    out = f"{bucket.url}/out"
+    with proxy(lambda request: (403, b"") if request.command == "DELETE" else None) as settings:
+        rows = start("local", **settings).parallelize([1, 0], 2).map(lambda n: 1 / n)
+        with pytest.raises(JobError, match="ZeroDivisionError"):
+            rows.saveAsTextFile(out)
+    assert len(bucket.unfinished_uploads()) == 2
+    assert f"cannot clear the unfinished uploads to {out}" in capfd.readouterr().err
+    start().range(2).saveAsTextFile(out)
+    assert bucket.saved("out") == ["0", "1"]
+
+
+def test_a_lock_that_cannot_be_deleted_is_reported_and_taken_over(start, bucket, capfd):
+    out = f"{bucket.url}/out"
+    with proxy(lambda request: (403, b"") if b"/commit<" in request.sent else None) as settings:
+        start(**settings).range(2).saveAsTextFile(out)
+    assert "cannot delete the lock" in capfd.readouterr().err
+    assert "_vonk-staging/commit" in bucket.objects("out")
+    start().range(2, 4).saveAsTextFile(out, overwrite=True)
+    assert bucket.saved("out") == ["2", "3"]
+
+
+def test_the_lock_of_a_driver_that_died_long_ago_is_taken_over(start, bucket):
+    bucket.put("out/_vonk-staging/commit", b"of another job")
+    with proxy(lambda _: None, {"Last-Modified": "Wed, 01 Jan 2025 00:00:00 GMT"}) as settings:
+        start(**settings).range(2).saveAsTextFile(f"{bucket.url}/out")
+    assert bucket.saved("out") == ["0", "1"]
+
+
+def test_sparks_setting_replaces_the_parts_and_keeps_all_else(start, bucket):
+    for name in ("notes.txt", "day=1/x", "part-00000"):
+        bucket.put(f"out/{name}", b"old")
+    sc = start(**{"spark.hadoop.validateOutputSpecs": "false"})
+    sc.range(1, numSlices=1).saveAsTextFile(f"{bucket.url}/out")
+    assert list(bucket.objects("out")) == ["_SUCCESS", "day=1/x", "notes.txt", "part-00000"]
+    assert bucket.get("out/part-00000") == b"0\n"
+
+
+@pytest.mark.parametrize("key", ["acl.default", "bucket.data.create.storage.class"])
+def test_a_setting_for_new_objects_refuses_saves_and_not_reads(start, bucket, key):
+    lines = start(**{S3A + key: "other"}).textFile(bucket.put("file", b"x"))
+    assert lines.collect() == ["x"]
+    with pytest.raises(JobError, match=key):
+        lines.saveAsTextFile(f"{bucket.url}/out")
+    assert list(bucket.objects()) == ["file"]

@@ -5,12 +5,12 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use vonk::engine::Place;
+use vonk::engine::StoragePath;
 use vonk::{BoxError, Conf};
 use vonk_ui::{History, Server};
 
 /// One in a bucket is read from a temporary copy.
-fn read_log(log: &Place) -> Result<History, BoxError> {
+fn read_log(log: &StoragePath) -> Result<History, BoxError> {
     if log.is_local() {
         return Ok(vonk_ui::read_log(log.path())?);
     }
@@ -42,7 +42,7 @@ enum Format {
 
 impl ReportOptions {
     pub fn run(self) -> Result<(), BoxError> {
-        let report = read_log(&Place::new(&self.log, &Conf::new())?)?.report();
+        let report = read_log(&StoragePath::new(&self.log, &Conf::new())?)?.report();
         let of_ending =
             || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         let rendered = match self.format.or_else(of_ending) {
@@ -81,7 +81,7 @@ pub struct HistoryOptions {
 
 impl HistoryOptions {
     pub fn run(self) -> Result<(), BoxError> {
-        let folder = Place::new(&self.dir, &Conf::new())?;
+        let folder = StoragePath::new(&self.dir, &Conf::new())?;
         folder.names()?;
         let listed = folder.clone();
         // The names of logs hold the time at which they began.

@@ -7,14 +7,15 @@
 
 mod event;
 mod metrics;
+mod redactor;
 mod scope;
 mod secrets;
 pub mod spark_log;
 
 pub use event::{Event, Listener, Properties, RddInfo, StageInfo, StorageLevel, TaskEnd, TaskInfo};
 pub use metrics::{CachedPartition, StepMetrics, TaskMetrics};
+pub use redactor::{REDACTED, Redactor};
 pub use scope::{CallSite, Scope};
-pub use secrets::{REDACTED, redacted, without_secrets};
 
 /// Numbers a job within its application.
 pub type JobId = u64;

@@ -1,43 +1,136 @@
-//! Keeps secrets out of logs and pages.
+//! What a secret looks like: by the name that it has, or by its place in a URL or a command.
 
-use crate::Properties;
+use std::ops::Range;
+use std::sync::LazyLock;
 
-/// What stands in place of a secret.
-pub const REDACTED: &str = "*********(redacted)";
+use regex_lite::Regex;
 
-const SECRET_WORDS: [&str; 6] = ["secret", "password", "passwd", "token", "credential", "key"];
-/// A shorter value, such as `true`, would be found in text that has nothing to do with it.
-const SHORTEST_SECRET: usize = 6;
+use crate::REDACTED;
 
-fn is_secret(key: &str, value: &str) -> bool {
-    let (name, text) = (key.to_lowercase(), value.to_lowercase());
-    let is_named = |word: &&str| name.contains(word) || text.contains(&format!("{word}="));
-    SECRET_WORDS.iter().any(is_named) || (text.contains("://") && text.contains('@'))
-}
+/// A name that has one of these anywhere in it may be that of a secret.
+const HINTS: [&str; 6] = ["secret", "password", "passwd", "token", "credential", "key"];
+/// A name that ends in one of these is that of a secret, as `PGPASSWORD` is.
+const ENDINGS: [&str; 9] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "credential",
+    "credentials",
+    "signature",
+    "authorization",
+];
+/// These count only as whole words, unlike in `bypass`.
+const LAST_WORDS: [&str; 3] = ["pass", "pwd", "sig"];
+/// Most keys are those of rows. One of these before the word makes it a secret.
+const KINDS_OF_KEY: [&str; 7] =
+    ["api", "access", "secret", "private", "account", "signing", "encryption"];
 
-/// Settings or local properties as they may be shown.
-pub fn redacted<'a>(all: impl IntoIterator<Item = (&'a str, &'a str)>) -> Properties {
-    let shown = |(key, value): (&str, &str)| {
-        (key.into(), if is_secret(key, value) { REDACTED } else { value }.into())
+/// Whether `name`, as in `DB_PASS`, `apiKey` or `fs.s3a.secret.key`, surely is that of a secret.
+pub(crate) fn names_secret(name: &str) -> bool {
+    let letters: String =
+        name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase();
+    let is_word = |word: &&str| {
+        let lower = name.to_ascii_lowercase();
+        lower.strip_suffix(word).is_some_and(|before| {
+            let is_camel = name[before.len()..].starts_with(char::is_uppercase)
+                && name[..before.len()].ends_with(char::is_lowercase);
+            is_camel || !before.ends_with(char::is_alphabetic)
+        })
     };
-    all.into_iter().map(shown).collect()
+    let kind_of_key = letters.strip_suffix("key").unwrap_or_default();
+    ENDINGS.iter().any(|ending| letters.ends_with(ending))
+        || LAST_WORDS.iter().any(is_word)
+        || KINDS_OF_KEY.iter().any(|kind| kind_of_key.ends_with(kind))
 }
 
-/// A path or a line of source, without the secrets among `settings` and the passwords of URLs.
-pub fn without_secrets<'a>(
-    text: &str,
-    settings: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> String {
-    let without_password = |rest: &str| match rest.split_once('@') {
-        Some((user, host)) if user.split('/').next().is_some_and(|user| user.contains(':')) => {
-            format!("{REDACTED}@{host}")
+/// Whether a setting called `name` is better not shown.
+pub(crate) fn may_name_secret(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    HINTS.iter().any(|hint| lower.contains(hint)) || names_secret(name)
+}
+
+pub(crate) fn is_boolean(value: &str) -> bool {
+    ["true", "false", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+/// Where `text` has secrets that their surroundings give away.
+pub(crate) fn find_secrets(text: &str) -> Vec<Range<usize>> {
+    // The user and password of a URL; and Oracle's `user/password@host`, which is not in a path.
+    static BEFORE_HOST: LazyLock<Regex> = LazyLock::new(|| {
+        let patterns =
+            r#"://([^\s/@:"']*:[^\s@"']*|[^\s/@"']{20,})@|(?:^|[\s"'=:(])\w+/([^\s/@"']+)@[\w/(]"#;
+        Regex::new(patterns).expect("the pattern is valid")
+    });
+    let mut found = Vec::new();
+    if text.contains('@') {
+        let logins = BEFORE_HOST.captures_iter(text);
+        found.extend(logins.filter_map(|groups| Some(groups.get(1).or(groups.get(2))?.range())));
+    }
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    for name in text.split(|c| !is_in_name(c)).filter(|name| name.len() >= 3) {
+        let start = name.as_ptr().addr() - text.as_ptr().addr();
+        let rest = &text[start + name.len()..];
+        if let Some(value) = value_after(&text[..start], name, rest).and_then(value_at) {
+            let start = value.as_ptr().addr() - text.as_ptr().addr();
+            found.push(start..start + value.len());
         }
-        _ => rest.into(),
+    }
+    found.retain(|span| {
+        !text[span.start..].starts_with(REDACTED) && !is_boolean(&text[span.clone()])
+    });
+    found
+}
+
+/// The text from the start of a secret, if `name` and what lies around it announce one.
+fn value_after<'a>(before: &str, name: &str, rest: &'a str) -> Option<&'a str> {
+    const QUOTES: [char; 2] = ['"', '\''];
+    let is_scheme = name.eq_ignore_ascii_case("bearer")
+        || name == "Basic"
+            && before.trim_end_matches([' ', ':', '=', '"', '\'']).ends_with("uthorization");
+    if is_scheme {
+        return rest.strip_prefix(' ');
+    }
+    if !rest.starts_with(['=', ':', ' ', '"', '\'']) {
+        return None;
+    }
+    let is_in_query = name == "key" && before.ends_with(['?', '&']);
+    if !is_in_query && !names_secret(name) {
+        return None;
+    }
+    // Programs that cut text into tokens have that word in their code.
+    let is_code = name == "token"
+        && (before.ends_with('(') || before.ends_with(", ") || !rest.starts_with('='))
+        || before.ends_with("lambda ");
+    let after_name = rest.strip_prefix(QUOTES).map(|rest| rest.trim_start_matches(']'));
+    let sign = after_name.unwrap_or(rest).trim_start_matches(' ');
+    let value = sign.strip_prefix(['=', ':', ',']).map(|value| value.trim_start_matches(' '));
+    let is_quoted =
+        value.is_some_and(|value| value.trim_start_matches(['b', 'f', 'r']).starts_with(QUOTES));
+    match (sign.chars().next()?, value) {
+        ('=', Some(value)) if value.starts_with('=') => None,
+        ('=', Some(value)) if is_quoted => Some(value.trim_start_matches(['b', 'f', 'r'])),
+        (':' | ',', Some(value)) if is_quoted && after_name.is_some() => Some(value),
+        ('=', Some(_)) if !is_code => rest.strip_prefix('='),
+        (':', Some(value))
+            if !is_code && !value.starts_with("Bearer ") && !value.starts_with("Basic ") =>
+        {
+            Some(value)
+        }
+        (_, None) if name.starts_with("--") && rest.starts_with(' ') && !sign.starts_with('-') => {
+            Some(sign)
+        }
+        _ => None,
+    }
+}
+
+/// The value that `text` begins with: what is in quotes or braces, or else up to a separator.
+fn value_at(text: &str) -> Option<&str> {
+    let value = match text.chars().next()? {
+        quote @ ('"' | '\'') => text[1..].split(quote).next(),
+        '{' => text.split_inclusive('}').next(),
+        _ => text.split(|c: char| c.is_whitespace() || "\"'&;,)".contains(c)).next(),
     };
-    let mut pieces = text.split("://");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let text = pieces.fold(first, |text, rest| text + "://" + &without_password(rest));
-    let secrets = settings.into_iter().filter(|(key, value)| is_secret(key, value));
-    let secrets = secrets.filter(|(_, value)| value.len() >= SHORTEST_SECRET);
-    secrets.fold(text, |text, (_, secret)| text.replace(secret, REDACTED))
+    value.filter(|value| !value.is_empty())
 }

@@ -10,12 +10,12 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyIterator, PyTuple};
 use serde::{Deserialize, Serialize};
-use vonk::engine::{BATCH, Cursor, Part, Stream};
+use vonk::engine::{BATCH, BatchTimer, Cursor, Part, Stream, coarse_nanos};
 use vonk::{Error, Result};
 
-use crate::clock;
 use crate::convert::{freeze, thaw};
 use crate::errors::{OrError, to_error};
+use crate::fork;
 use crate::gil::{InTask, Object, call, consume, py, release};
 use crate::value::Value;
 
@@ -59,13 +59,11 @@ impl Input {
     /// The rows in batches, through whichever of the two functions suits them.
     pub fn map<T: 'static>(
         self,
-        mut live: impl FnMut(Object) -> Result<T> + 'static,
+        live: impl FnMut(Object) -> Result<T> + 'static,
         frozen: impl FnMut(Value) -> Result<T> + 'static,
     ) -> Stream<T> {
         match self {
-            Self::Live(mut chain) => {
-                Stream::generate(move || chain.next()?.map(&mut live).transpose())
-            }
+            Self::Live(chain) => chain.batches(live, |_| false),
             Self::Frozen(rows) => rows.try_map(frozen),
         }
     }
@@ -83,8 +81,32 @@ impl Chain {
     }
 
     #[inline(always)]
-    pub fn next(&mut self) -> Result<Option<Object>> {
+    fn next(&mut self) -> Result<Option<Object>> {
         (self.pull)().or_else(|Failed| self.part.check_cancelled().map(|()| None))
+    }
+
+    /// The rows in batches, through `convert`. One that `may_change` is the last of its batch, so
+    /// it is consumed before the next row is made.
+    #[inline(always)]
+    pub fn batches<T: 'static>(
+        mut self,
+        mut convert: impl FnMut(Object) -> Result<T> + 'static,
+        may_change: impl Fn(&T) -> bool + 'static,
+    ) -> Stream<T> {
+        let mut has_ended = false;
+        Stream::new(move |batch, want| {
+            let timer = BatchTimer::start();
+            while !has_ended && batch.len() < want {
+                let Some(row) = self.next()? else {
+                    has_ended = true;
+                    break;
+                };
+                if may_change(batch.push_mut(convert(row)?)) || timer.is_up() {
+                    break;
+                }
+            }
+            Ok(())
+        })
     }
 }
 
@@ -119,9 +141,9 @@ impl Step {
     /// Runs Python code on this step's clock, and with this step to blame.
     #[inline(always)]
     fn run<T>(&self, work: impl FnOnce(&Object) -> PyResult<T>) -> Result<T, Failed> {
-        let before = clock::nanos();
-        let result = work(&self.function);
-        self.nanos.set(self.nanos.get().wrapping_add(clock::nanos() - before));
+        let before = coarse_nanos();
+        let result = fork::contain(|| work(&self.function));
+        self.nanos.set(self.nanos.get().wrapping_add(coarse_nanos() - before));
         result.map_err(|error| fail(&self.part, to_error(error)))
     }
 
@@ -259,11 +281,11 @@ impl Rows {
 
     /// The time spent in the steps before is taken off this step's clock.
     fn __next__(&self) -> PyResult<Option<Py<PyAny>>> {
-        let ((input, step), before) = (&self.0.0, clock::nanos());
+        let ((input, step), before) = (&self.0.0, coarse_nanos());
         let busy = |_| PyValueError::new_err("another thread is reading the partition's iterator");
         let mut input = input.try_borrow_mut().map_err(busy)?;
         let row = (input.pull)();
-        step.nanos.set(step.nanos.get().wrapping_sub(clock::nanos() - before));
+        step.nanos.set(step.nanos.get().wrapping_sub(coarse_nanos() - before));
         row.map(|row| row.map(Bound::unbind))
             .map_err(|Failed| PyRuntimeError::new_err("the task has failed or been cancelled"))
     }

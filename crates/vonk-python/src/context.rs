@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
-use vonk::engine::{Host, Launcher, ScopeGuard};
+use vonk::engine::{AsTable, Host, Launcher, ScopeGuard, TextFormat, WholeTextFormat};
 use vonk::{
     Accumulator, Bytes, CallSite, Captured, Conf, Error, JobStatus, LocalProperties, ScopeOptions,
 };
@@ -72,17 +72,17 @@ fn bytes(bytes: &[u8]) -> Value {
 
 #[pymethods]
 impl Context {
-    /// `worker` is the command of a worker, and `image` this library.
+    /// `worker` is the command of a worker.
     #[new]
     fn new(
         py: Python<'_>,
         settings: HashMap<String, String>,
         mut worker: Vec<OsString>,
         environment: Vec<(OsString, OsString)>,
-        image: PathBuf,
     ) -> PyResult<Self> {
         let conf =
             settings.into_iter().fold(Conf::new(), |conf, (key, value)| conf.set(key, value));
+        let image = blocking(py, crate::worker::image)?;
         let launcher =
             Launcher { program: worker.remove(0).into(), arguments: worker, environment, image };
         let check_interrupt =
@@ -119,6 +119,14 @@ impl Context {
 
     fn set_file_setting(&self, key: &str, value: &str) {
         self.sc.set_file_setting(key, value);
+    }
+
+    fn note_setting(&self, key: &str, value: &str) {
+        self.sc.note_setting(key, value);
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.sc.redact(text)
     }
 
     fn functions(&self, pickle: &[u8], broadcasts: Vec<OwnedFile>) -> Functions {
@@ -174,6 +182,25 @@ impl Context {
             .sc
             .whole_text_files(input)
             .map(|(uri, text)| Value::pair(Value::Str(uri), Value::Str(text))))
+    }
+
+    /// Lines, or `whole` files, in the partitions of `spark.read.text` with the session's `settings`.
+    fn text_table(
+        &self,
+        first: PathBuf,
+        more: Vec<PathBuf>,
+        whole: bool,
+        settings: HashMap<String, String>,
+    ) -> Rdd {
+        let input = more.into_iter().fold(vonk::Input::new(first), vonk::Input::and);
+        let input = settings.into_iter().fold(input, |input, (key, value)| input.set(key, value));
+        Rdd(match whole {
+            true => self
+                .sc
+                .read_files(AsTable(WholeTextFormat::default()), input)
+                .map(|(_, text)| Value::Str(text)),
+            false => self.sc.read_files(AsTable(TextFormat::default()), input).map(Value::Str),
+        })
     }
 
     fn binary_files(&self, input: Input) -> Rdd {

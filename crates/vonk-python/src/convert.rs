@@ -131,7 +131,7 @@ pub fn thaw<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> 
         Value::List(items) => PyList::new(py, &**items)?.into_any(),
         Value::Dict(items) => {
             let dict = PyDict::new(py);
-            items.chunks_exact(2).try_for_each(|entry| dict.set_item(&entry[0], &entry[1]))?;
+            items.as_chunks().0.iter().try_for_each(|[key, value]| dict.set_item(key, value))?;
             dict.into_any()
         }
         Value::Group(group) => Bound::new(py, ResultIterable::of(group.clone()))?.into_any(),

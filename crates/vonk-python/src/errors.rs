@@ -7,6 +7,7 @@ use vonk::{Error, UserError};
 /// An exception, in a form that the driver can raise again as the cause of a job's failure.
 #[cold]
 pub fn to_error(exception: PyErr) -> Error {
+    crate::fork::end_if_child(Some(&exception));
     Python::attach(|py| {
         let describe = py.import("vonk.errors").and_then(|errors| errors.getattr("_describe"));
         let described =

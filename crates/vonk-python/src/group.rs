@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyTuple, PyType};
+use vonk::engine::Part;
 use vonk::{Group, GroupIter};
 
 use crate::errors::to_exception;
@@ -80,6 +81,8 @@ impl FromDisk {
     }
 
     fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<Value>> {
-        self.0.try_next().map_err(|error| to_exception(py, error))
+        // A function that caught the error would take some of the values for all of them.
+        let fail = |error: &_| Part::current().iter().for_each(|task| task.fail(error));
+        self.0.try_next().inspect_err(fail).map_err(|error| to_exception(py, error))
     }
 }

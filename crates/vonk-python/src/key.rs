@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyFloat, PyString, PyTuple};
+use pyo3::types::{PyFloat, PyTuple};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{Hashing, KeyHasher, is_sizer, report_footprint};
 use vonk::{Result, Text};
@@ -14,8 +14,10 @@ use vonk::{Result, Text};
 use crate::convert::{freeze, scalar, thaw};
 use crate::errors::OrError;
 use crate::gil::{InTask, Object, py};
-use crate::live::size_of_object;
+use crate::hash::{hash_bytes, hash_integer, hash_text};
+use crate::mutability::may_change;
 use crate::order::compare_plain;
+use crate::size::size_of_object;
 use crate::value::Value;
 
 #[derive(Clone)]
@@ -27,7 +29,7 @@ pub enum Key {
 
 pub struct ObjectKey {
     object: Object,
-    /// A plain key that hashes as every key equal to this one does.
+    /// What `vonk._keys.stand_in` gives: a value that hashes as every key equal to this one does.
     stand_in: OnceCell<Value>,
 }
 
@@ -64,6 +66,20 @@ impl Key {
         match self {
             Self::Plain(value) => Ok(value),
             Self::Object(key) => freeze(&key.0.object).or_error(),
+        }
+    }
+
+    /// Whether someone else, such as a generator, could still change it.
+    #[inline(always)]
+    pub fn may_change(&self) -> bool {
+        self.object().is_some_and(may_change)
+    }
+
+    #[inline(always)]
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Object(key) => Some(&key.0.object),
         }
     }
 
@@ -117,16 +133,6 @@ fn is_plain(value: &Value) -> bool {
     }
 }
 
-/// Python's hash of an integer, which every number that is equal to it has too.
-#[inline(always)]
-fn hash_integer(number: i64) -> i64 {
-    const MODULUS: i64 = (1 << 61) - 1;
-    match if number.unsigned_abs() < MODULUS as u64 { number } else { number % MODULUS } {
-        -1 => -2,
-        hash => hash,
-    }
-}
-
 /// Python hashes each NaN by its address. Here they are one key.
 fn hash_float(py: Python<'_>, number: f64) -> PyResult<i64> {
     if number.is_nan() { Ok(0) } else { Ok(PyFloat::new(py, number).hash()? as i64) }
@@ -137,8 +143,9 @@ fn hash_as_python(py: Python<'_>, key: &Value) -> PyResult<i64> {
         Value::Bool(truth) => (*truth).into(),
         Value::Int(number) => hash_integer(*number),
         Value::Float(number) => hash_float(py, *number)?,
-        Value::Str(text) => PyString::new(py, text).hash()? as i64,
-        Value::Bytes(bytes) => PyBytes::new(py, bytes).hash()? as i64,
+        Value::Str(text) => hash_text(text),
+        Value::Bytes(bytes) => hash_bytes(bytes),
+        Value::List(own) if let [Value::Int(hash)] = **own => hash,
         // The rule of Python 2, which PySpark has kept.
         Value::Tuple(items) => {
             let mix = |hash: i64, item| {
@@ -158,13 +165,25 @@ pub fn portable_hash(x: &Bound<'_, PyAny>) -> PyResult<i64> {
     hash_as_python(x.py(), &stand_in(x)?)
 }
 
-fn feed(key: &Value, hasher: &mut KeyHasher) -> Result<()> {
+/// An object of any class may equal a string, if it has Python's hash of that string. So strings
+/// are hashed as Python hashes them, unless the hash may be `QUICK`.
+#[inline(always)]
+fn hash_key<const QUICK: bool>(key: &Key) -> Result<u64> {
+    let mut hasher = KeyHasher::default();
+    match key.hashed_as()? {
+        Value::Str(text) if QUICK => Text::hash(text, &mut hasher),
+        Value::Int(number) => hasher.write_i64(hash_integer(*number)),
+        other => feed::<QUICK>(other, &mut hasher)?,
+    }
+    Ok(hasher.finish())
+}
+
+fn feed<const QUICK: bool>(key: &Value, hasher: &mut KeyHasher) -> Result<()> {
     match key {
-        Value::Str(text) => text.hash(hasher),
-        Value::Bytes(bytes) => hasher.write(bytes),
-        Value::Tuple(items) => items.iter().try_for_each(|item| feed(item, hasher))?,
+        Value::Str(text) if QUICK => text.hash(hasher),
+        Value::Tuple(items) => items.iter().try_for_each(|item| feed::<QUICK>(item, hasher))?,
         Value::None => hasher.write_u8(1),
-        number => hasher.write_i64(hash_as_python(py(), number).or_error()?),
+        other => hasher.write_i64(hash_as_python(py(), other).or_error()?),
     }
     Ok(())
 }
@@ -175,13 +194,12 @@ pub struct Equality;
 impl Hashing<Key> for Equality {
     #[inline(always)]
     fn hash(key: &Key) -> Result<u64> {
-        let mut hasher = KeyHasher::default();
-        match key.hashed_as()? {
-            Value::Str(text) => Text::hash(text, &mut hasher),
-            Value::Int(number) => hasher.write_i64(hash_integer(*number)),
-            other => feed(other, &mut hasher)?,
-        }
-        Ok(hasher.finish())
+        hash_key::<false>(key)
+    }
+
+    #[inline(always)]
+    fn quick_hash(key: &Key) -> Result<u64> {
+        hash_key::<true>(key)
     }
 
     #[inline(always)]
@@ -199,6 +217,10 @@ fn equal_in_general(a: &Key, b: &Key) -> Result<bool> {
         && let Some(order) = compare_plain(a, b)
     {
         return Ok(order.is_eq());
+    }
+    // A table compares half of each hash. An `__eq__` of the user's expects keys whose whole hash agrees.
+    if Equality::hash(a)? != Equality::hash(b)? {
+        return Ok(false);
     }
     static ARE_EQUAL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let (a, b) = (a.to_object()?, b.to_object()?);

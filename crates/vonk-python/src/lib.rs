@@ -8,16 +8,18 @@
 
 mod chain;
 mod class;
-mod clock;
 mod context;
 mod convert;
 mod errors;
+mod fork;
 mod functions;
 mod gil;
 mod group;
+mod hash;
 mod key;
 mod keyed;
 mod live;
+mod mutability;
 mod node;
 mod numbers;
 mod order;
@@ -26,6 +28,7 @@ mod packets;
 mod pickled;
 mod rdd;
 mod sample;
+mod size;
 mod value;
 mod worker;
 
@@ -47,6 +50,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         context::{Context, OpenScope, Properties},
+        fork::note_fork,
         functions::Functions,
         group::ResultIterable,
         key::portable_hash,
@@ -62,6 +66,12 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::worker::hold_image(&module.filename()?.extract::<PathBuf>()?);
+        Ok(())
+    }
+
     /// The settings that `vonk submit` was given.
     #[pyfunction]
     fn submitted() -> Vec<(String, String)> {
@@ -76,8 +86,8 @@ mod _native {
 
     /// What the driver and its executors must agree on, of this library's file.
     #[pyfunction]
-    fn build(py: Python<'_>, image: PathBuf) -> PyResult<String> {
-        blocking(py, || vonk::engine::own_build(&image)).map(|build| build.to_string())
+    fn build(py: Python<'_>) -> PyResult<String> {
+        blocking(py, || crate::worker::image()?.build()).map(|build| build.to_string())
     }
 
     /// Runs the `vonk` command.

@@ -1,17 +1,14 @@
 //! Objects that stay live inside the engine, because the user's functions combine them.
 
-use std::collections::HashSet;
-
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{
-    PyBool, PyDict, PyFloat, PyInt, PyList, PyModule, PySet, PyString, PyTuple, PyType,
-};
+use pyo3::types::{PyFloat, PyInt};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use vonk::engine::{is_sizer, report_footprint};
 
-use crate::convert::{freeze, scalar, thaw};
-use crate::gil::{InTask, Object, py, references, release};
+use crate::convert::{freeze, thaw};
+use crate::gil::{InTask, Object, py, release};
+use crate::mutability::may_change;
+use crate::size::size_of_object;
 use crate::value::Value;
 
 /// Numbers are kept unboxed: in a large table, following the pointer would miss the cache.
@@ -66,7 +63,7 @@ impl Live {
     #[inline(always)]
     pub fn may_change(&self) -> bool {
         let Self::Object(InTask(object)) = self else { return false };
-        references(object) > 1 && scalar(object).is_none()
+        may_change(object)
     }
 }
 
@@ -91,65 +88,4 @@ impl<'de> Deserialize<'de> for Live {
             other => Self::Object(InTask(thaw(py(), &other).map_err(de::Error::custom)?)),
         })
     }
-}
-
-const POINTER: usize = size_of::<usize>();
-const NUMBER: usize = POINTER + 32;
-
-#[inline(always)]
-fn is_number(object: &Object) -> bool {
-    object.is_exact_instance_of::<PyInt>() || object.is_exact_instance_of::<PyFloat>()
-}
-
-/// About how much memory an object takes, with all that it refers to.
-pub fn size_of_object(object: &Object) -> usize {
-    Walk::default().size(object, 0)
-}
-
-#[derive(Default)]
-struct Walk {
-    /// Only what lies deep is remembered, which ends cycles and costs ordinary rows nothing.
-    seen: HashSet<usize>,
-}
-
-impl Walk {
-    fn size(&mut self, object: &Object, depth: u32) -> usize {
-        if is_number(object) {
-            return NUMBER;
-        }
-        if object.is_none() || object.is_exact_instance_of::<PyBool>() {
-            return POINTER;
-        }
-        if let Ok(text) = object.cast_exact::<PyString>() {
-            return POINTER + 56 + text.len().unwrap_or(0);
-        }
-        if depth > 100 || (depth > 2 && !self.seen.insert(object.as_ptr().addr())) {
-            return POINTER;
-        }
-        let mut size = |item: Object| self.size(&item, depth + 1);
-        if let Ok(tuple) = object.cast::<PyTuple>() {
-            56 + tuple.iter().map(size).sum::<usize>()
-        } else if let Ok(list) = object.cast_exact::<PyList>() {
-            96 + list.iter().map(size).sum::<usize>()
-        } else if let Ok(set) = object.cast_exact::<PySet>() {
-            224 + set.iter().map(|item| 48 + size(item)).sum::<usize>()
-        } else if let Ok(dict) = object.cast_exact::<PyDict>() {
-            192 + dict.iter().map(|(key, value)| 24 + size(key) + size(value)).sum::<usize>()
-        } else if object.is_instance_of::<PyType>()
-            || object.is_instance_of::<PyModule>()
-            || object.is_callable()
-        {
-            POINTER
-        } else {
-            ask_python(object)
-                .map_or(POINTER, |(own, parts)| own + parts.into_iter().map(size).sum::<usize>())
-        }
-    }
-}
-
-fn ask_python(object: &Object) -> PyResult<(usize, Vec<Object>)> {
-    static SIZE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    static PARTS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let own = SIZE.import(py(), "sys", "getsizeof")?.call1((object,))?.extract()?;
-    Ok((own, PARTS.import(py(), "gc", "get_referents")?.call1((object,))?.extract()?))
 }

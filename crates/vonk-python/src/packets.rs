@@ -5,13 +5,16 @@
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use serde::{Deserialize, Serialize};
-use vonk::engine::{BATCH, Stream, from_bytes, to_bytes};
+use vonk::engine::{Stream, footprint, from_bytes, to_bytes};
 use vonk::{Bytes, Result};
 
 use crate::convert::freeze;
 use crate::errors::to_exception;
 use crate::gil::without_collector;
 use crate::value::Value;
+
+/// About how much memory the rows of one of the driver's packets take as values.
+const PACKET_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Packets(Vec<Bytes>);
@@ -32,12 +35,20 @@ impl Packets {
     }
 
     pub fn freeze(rows: &Bound<'_, PyList>) -> PyResult<Self> {
-        let packet = |start| {
-            let batch = rows.get_slice(start, start + BATCH / 4).iter().map(|row| freeze(&row));
-            let encoded = to_bytes(&batch.collect::<PyResult<Vec<_>>>()?);
-            Ok(encoded.map_err(|error| to_exception(rows.py(), error))?.into())
-        };
-        (0..rows.len()).step_by(BATCH / 4).map(packet).collect::<PyResult<_>>().map(Self)
+        let py = rows.py();
+        let mut rows = rows.iter().peekable();
+        let mut packets = Vec::new();
+        while rows.peek().is_some() {
+            let mut batch = Vec::new();
+            let mut bytes = 0;
+            while bytes < PACKET_BYTES
+                && let Some(row) = rows.next()
+            {
+                bytes += footprint(batch.push_mut(freeze(&row)?));
+            }
+            packets.push(to_bytes(&batch).map_err(|error| to_exception(py, error))?.into());
+        }
+        Ok(Self(packets))
     }
 
     pub fn thaw_all(

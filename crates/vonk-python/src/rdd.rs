@@ -36,10 +36,10 @@ fn apply(rows: &vonk::Rdd<Value>, kind: Kind, all: Functions, index: usize) -> v
 }
 
 impl Rdd {
-    /// Each row as `str` gives it, or decoded if it is bytes.
-    fn lines(&self) -> vonk::Rdd<Text> {
+    /// Each row as `str` gives it. With `DECODES`, bytes are decoded instead.
+    fn lines<const DECODES: bool>(&self) -> vonk::Rdd<Text> {
         let live = |row: Object| {
-            let is_bytes = row.is_instance_of::<PyBytes>();
+            let is_bytes = DECODES && row.is_instance_of::<PyBytes>();
             let text = if is_bytes {
                 row.call_method0("decode").and_then(|text| text.str())
             } else {
@@ -56,7 +56,7 @@ impl Rdd {
 
     /// Nothing for each row, which so need not be frozen.
     fn units(&self) -> vonk::Rdd<()> {
-        self.0.derive(|part| Ok(Input::of(part)?.map(|_| Ok(()), |_| Ok(()))))
+        self.0.derive(|part| Ok(Input::of(part)?.map(|_| Ok(()), |_| Ok(())))).row_wise(true)
     }
 
     fn as_keys(&self) -> vonk::Rdd<(Key, ())> {
@@ -78,6 +78,7 @@ impl Rdd {
         index: usize,
         properties: &Properties,
         keeps_keys: bool,
+        is_row_wise: bool,
     ) -> PyResult<Self> {
         let kind = match kind {
             "map" => Kind::Map,
@@ -94,6 +95,7 @@ impl Rdd {
         sc.set_local_properties(properties.0.clone());
         let step = apply(&self.0, kind, functions.clone(), index);
         sc.set_local_properties(current);
+        let step = step.row_wise(is_row_wise);
         Ok(Self(if keeps_keys { step.preserves_partitioning() } else { step }))
     }
 
@@ -183,17 +185,19 @@ impl Rdd {
         variables: Vec<(OsString, OsString)>,
         checks: bool,
     ) -> Self {
-        let lines = self.lines().map(|line| line.slice(0..line.trim_end_matches('\n').len()));
+        let lines =
+            self.lines::<false>().map(|line| line.slice(0..line.trim_end_matches('\n').len()));
         Self(lines.pipe_with(command, variables, checks).map(Value::Str))
     }
 
     fn partition_by(&self, by: &Partitioner) -> Self {
-        Self(keyed::rows(&pairs(&self.0, true).partition_by(&by.0), Ok))
+        Self(keyed::rows(&pairs::<true>(&self.0).partition_by(&by.0), Ok))
     }
 
-    fn combine(&self, by: &Partitioner, functions: &Functions) -> Self {
-        let combined =
-            keyed::live_pairs(&self.0).combine_with::<Equality, Live>(&by.0, functions.clone());
+    /// Unless the functions are `row_wise`, they could tell how often a key's total is begun.
+    fn combine(&self, by: &Partitioner, functions: &Functions, row_wise: bool) -> Self {
+        let pairs = keyed::live_pairs(&self.0).row_wise(row_wise);
+        let combined = pairs.combine_with::<Equality, Live>(&by.0, functions.clone());
         Self(keyed::rows(&combined, |live| live.freeze().or_error()))
     }
 
@@ -212,19 +216,19 @@ impl Rdd {
     }
 
     fn subtract_by_key(&self, other: &Self, by: &Partitioner) -> Self {
-        let (own, others) = (pairs(&self.0, false), pairs(&other.0, false));
+        let (own, others) = (pairs::<false>(&self.0), pairs::<false>(&other.0));
         Self(keyed::rows(&own.subtract_with::<Equality, _>(&others, &by.0), Ok))
     }
 
     fn group(&self, by: &Partitioner) -> Self {
-        Self(keyed::rows(&pairs(&self.0, true).group_with::<Equality>(&by.0), |group| {
+        Self(keyed::rows(&pairs::<true>(&self.0).group_with::<Equality>(&by.0), |group| {
             Ok(Value::Group(group))
         }))
     }
 
     fn join(&self, other: &Self, by: &Partitioner, left: bool, right: bool) -> Self {
-        let joined = pairs(&self.0, false).join_with::<Equality, _>(
-            &pairs(&other.0, false),
+        let joined = pairs::<false>(&self.0).join_with::<Equality, _>(
+            &pairs::<false>(&other.0),
             &by.0,
             Unmatched { left, right },
         );
@@ -233,7 +237,7 @@ impl Rdd {
 
     fn cogroup(&self, other: &Self, by: &Partitioner) -> Self {
         let groups =
-            pairs(&self.0, false).cogroup_with::<Equality, _>(&pairs(&other.0, false), &by.0);
+            pairs::<false>(&self.0).cogroup_with::<Equality, _>(&pairs::<false>(&other.0), &by.0);
         Self(keyed::rows(&groups, |(left, right)| {
             Ok(Value::pair(Value::Group(left), Value::Group(right)))
         }))
@@ -241,7 +245,7 @@ impl Rdd {
 
     /// The values of these pairs, sorted by key: across so many partitions, or else within each.
     fn sorted_values(&self, rising: bool, partitions: Option<usize>) -> Self {
-        let values = sorted(pairs(&self.0, true), rising, partitions).values();
+        let values = sorted(keyed::pairs_to_sort(&self.0), rising, partitions).values();
         Self(if partitions.is_some() { values } else { values.preserves_partitioning() })
     }
 
@@ -249,6 +253,11 @@ impl Rdd {
     fn sorted_rows(&self, rising: bool, partitions: Option<usize>) -> Self {
         let rows = sorted(keyed::by_first(&self.0), rising, partitions).try_map(keyed::whole_row);
         Self(if partitions.is_some() { rows } else { rows.preserves_partitioning() })
+    }
+
+    /// Each row of two items as a tuple.
+    fn as_pairs(&self) -> Self {
+        Self(self.0.try_map(keyed::as_pair))
     }
 
     /// The top of a tree of merges. Its function reduces a whole partition.
@@ -262,9 +271,10 @@ impl Rdd {
         py: Python<'py>,
         partitions: Option<Vec<usize>>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let all = || self.0.num_partitions().map(|count| (0..count).collect());
-        let results =
-            blocking(py, || self.0.run_job_with(partitions.map_or_else(all, Ok)?, Packets::of))?;
+        let results = blocking(py, || match partitions {
+            Some(partitions) => self.0.run_job_with(partitions, Packets::of),
+            None => self.0.each_piece(Packets::of),
+        })?;
         Packets::thaw_all(py, results)
     }
 
@@ -305,7 +315,7 @@ impl Rdd {
             Some("deflate") => output(path, overwrites).compression(Compression::Deflate),
             Some(other) => return unknown("compression", other),
         };
-        blocking(py, || self.lines().save_as_text_file(output))
+        blocking(py, || self.lines::<true>().save_as_text_file(output))
     }
 
     fn save_objects(&self, py: Python<'_>, path: PathBuf, overwrites: bool) -> PyResult<()> {

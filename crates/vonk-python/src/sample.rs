@@ -1,7 +1,7 @@
 //! The engine's samplers on live rows, with lots from Python's own generator.
 
 use pyo3::prelude::*;
-use pyo3::types::PyIterator;
+use pyo3::types::{PyIterator, PyTuple};
 use vonk::engine::{self, Chance};
 
 use crate::errors::to_exception;
@@ -102,6 +102,9 @@ impl Sample {
                 }
             };
             if copies > 0 {
+                // PySpark takes each pair apart, and gives a new one.
+                let is_pair = matches!(self.chances, Chances::ByKey { .. }) && row.len()? == 2;
+                let row = if is_pair { py.get_type::<PyTuple>().call1((row,))? } else { row };
                 return Ok(Some((row.unbind(), copies)));
             }
         }

@@ -1,17 +1,30 @@
 //! A worker: the ordinary executor process, inside a Python interpreter.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use vonk::TaskContext;
-use vonk::engine::Witness;
+use vonk::engine::{Image, Witness};
 
-use crate::{class, clock, functions};
+use crate::{class, fork, functions};
 
-/// Serves the driver until it goes away. `image` is this library.
+static IMAGE: OnceLock<vonk::Result<Image>> = OnceLock::new();
+
+/// Takes hold of this library's file as it is imported, before an upgrade can replace it.
+pub fn hold_image(path: &Path) {
+    IMAGE.get_or_init(|| Image::open(path));
+}
+
+/// This library, as it was loaded.
+pub fn image() -> vonk::Result<Image> {
+    IMAGE.get().expect("importing the module takes hold of it").clone()
+}
+
+/// Serves the driver until it goes away.
 #[pyfunction]
-pub fn serve(py: Python<'_>, image: PathBuf) {
-    py.detach(|| vonk::engine::serve(&image, around_task))
+pub fn serve(py: Python<'_>) {
+    py.detach(|| vonk::engine::serve(image(), around_task))
 }
 
 fn around_task(shared: &Path, task: &mut dyn FnMut()) {
@@ -27,7 +40,8 @@ fn around_task(shared: &Path, task: &mut dyn FnMut()) {
         };
         hook("before_task");
         class::expect_changes();
-        clock::during(task);
+        task();
+        fork::end_if_child(None);
         functions::forget_loaded();
         hook("after_task");
     });

@@ -76,6 +76,48 @@ impl Conf {
     pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>> {
         self.read(key, "true or false", |value| value.to_lowercase().parse().ok())
     }
+
+    /// A number of bytes. As in Spark, `k`, `m`, `g` and `t` are powers of 1024, with or without a `b`.
+    pub(crate) fn size(&self, key: &str) -> Result<Option<u64>> {
+        self.read(key, "a size, such as 512m or 4g", |text| {
+            let text = text.to_lowercase();
+            let (number, unit) =
+                text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+            let unit = unit.trim_end_matches("ib").trim_end_matches('b');
+            let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == unit)?;
+            let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0)?;
+            Some((number * 1024f64.powi(power as i32)) as u64)
+        })
+    }
+
+    /// An error if one of `keys` has a value that would change what Spark does, and not vonk.
+    pub(crate) fn refuse(
+        &self,
+        keys: &[&str],
+        is_harmless: impl Fn(&str) -> bool,
+        advice: &str,
+    ) -> Result<()> {
+        match keys.iter().find(|key| self.get(key).is_some_and(|value| !is_harmless(value))) {
+            Some(&key) => {
+                let problem = format!("vonk cannot honour it. Remove it, and {advice}");
+                Err(Error::Setting { key: key.into(), problem })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Like [`Self::refuse`], for flags that change nothing while they are `harmless`.
+    pub(crate) fn refuse_flag(&self, keys: &[&str], harmless: bool, advice: &str) -> Result<()> {
+        self.refuse(keys, |value| value.trim().eq_ignore_ascii_case(&harmless.to_string()), advice)
+    }
+
+    /// These settings, with `stronger` ones in their place.
+    pub(crate) fn overlaid<'a>(
+        &self,
+        stronger: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
+        stronger.into_iter().fold(self.clone(), |conf, (key, value)| conf.set(key, value))
+    }
 }
 
 impl Default for Conf {
@@ -86,6 +128,6 @@ impl Default for Conf {
 
 impl std::fmt::Debug for Conf {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_map().entries(vonk_events::redacted(self.iter())).finish()
+        f.debug_map().entries(vonk_events::Redactor::default().properties(self.iter())).finish()
     }
 }

@@ -16,14 +16,15 @@
 //!
 //! What this documentation does not show is no part of the API, and may change in any release.
 
+mod clock;
 mod closure;
 mod codec;
 mod conf;
 mod context;
 mod error;
 mod executor;
+mod format;
 mod hasher;
-mod io;
 mod lineage;
 mod math;
 mod memory;
@@ -31,6 +32,7 @@ mod rdd;
 mod scheduler;
 mod shuffle;
 mod storage;
+mod store;
 mod stream;
 mod text;
 
@@ -48,12 +50,15 @@ pub use context::{
     StageProgress, StatusTracker,
 };
 pub use error::{BoxError, Error, Result, TaskFailure, UserError};
-pub use executor::TaskContext;
 pub use executor::process::init;
-pub use io::{Compression, Input, Output};
-pub use rdd::{LocalIterator, Rdd, Rows, Source, Stats};
+pub use executor::{Rows, TaskContext};
+pub use format::{
+    Compression, FileSplit, Input, InputFiles, InputFormat, Output, OutputFormat, PartFile, Records,
+};
+pub use rdd::{LocalIterator, Rdd, Source, Stats};
 pub use shuffle::strategy::Key;
 pub use shuffle::{Group, GroupIter, Partitioner};
+pub use store::{FileReader, InputFile};
 pub use text::{Separator, Split, Text};
 
 /// What vonk's command and its Python front are built on. It is no part of the public API.
@@ -61,19 +66,21 @@ pub use text::{Separator, Split, Text};
 pub mod engine {
     pub use vonk_events as events;
 
+    pub use crate::clock::{BatchTimer, coarse_nanos};
     pub use crate::closure::Cleaned;
     pub use crate::codec::{
         footprint, from_bytes, heading_of, is_sizer, report_footprint, serialize_shared, to_bytes,
     };
     pub use crate::conf::{OWN_PYTHON, SUBMITTED};
     pub use crate::context::{Host, ScopeGuard};
-    pub use crate::executor::process::{Launcher, own_build, serve};
+    pub use crate::executor::process::{Image, Launcher, serve};
     pub use crate::executor::{Part, Published, Witness};
+    pub use crate::format::{AsTable, TextFormat, WholeTextFormat};
     pub use crate::hasher::KeyHasher;
-    pub use crate::io::{Place, local_path};
     pub use crate::math::{Chance, Histogram, Moments, Number, oversample};
     pub use crate::shuffle::strategy::{Hashing, Native, Sorting};
     pub use crate::shuffle::{Combiner, Unmatched};
     pub use crate::storage::Scratch;
+    pub use crate::store::{StoragePath, local_path};
     pub use crate::stream::{BATCH, Cursor, Stream};
 }

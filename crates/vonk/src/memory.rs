@@ -4,10 +4,12 @@
 //! shares make spills, and so the order of results, the same on every run. The other half is a
 //! [`Pool`] for the cache and for finished shuffle output, whose eviction changes no result.
 
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{MemoryRefreshKind, System};
 
 use crate::{Error, Result};
 
@@ -83,19 +85,32 @@ impl Drop for Reservation {
     }
 }
 
-/// The least of the machine's memory and the limits of this process's control group and of the
-/// groups above it. Slurm and systemd set their limits on a nested group.
+/// The smaller of the machine's memory and the limit of this process's control group.
 pub(crate) fn available() -> Result<u64> {
-    let unknown = |error: sysinfo::Error| Error::Setting {
+    let mut system = System::new().map_err(|error| Error::Setting {
         key: "vonk.memory".into(),
         problem: format!("it must be set, as this machine's memory is unknown: {error}"),
-    };
-    let mut system = System::new().map_err(unknown)?;
-    let pid = sysinfo::get_current_pid().map_err(unknown)?;
+    })?;
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let nothing = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, nothing);
-    let of_process = system.process(pid).and_then(Process::cgroup_limits);
-    let limits = of_process.into_iter().chain(system.cgroup_limits());
-    Ok(limits.map(|limits| limits.total_memory).fold(system.total_memory(), u64::min))
+    Ok(cgroup_limits().into_iter().fold(system.total_memory(), u64::min))
+}
+
+/// The limits of this process's group and of those above it, where Slurm and systemd set theirs.
+/// `sysinfo` finds none if the innermost group has no memory controller of its own.
+fn cgroup_limits() -> Vec<u64> {
+    let mut limits = Vec::new();
+    for line in fs::read_to_string("/proc/self/cgroup").unwrap_or_default().lines() {
+        let (root, files, group): (_, &[_], _) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("/sys/fs/cgroup", &["memory.max", "memory.high"], group),
+            [_, controllers, group] if controllers.split(',').any(|name| name == "memory") => {
+                ("/sys/fs/cgroup/memory", &["memory.limit_in_bytes"], group)
+            }
+            _ => continue,
+        };
+        for folder in Path::new(group.trim_start_matches('/')).ancestors() {
+            let read = |file| fs::read_to_string(Path::new(root).join(folder).join(file)).ok();
+            limits.extend(files.iter().filter_map(|file| read(file)?.trim().parse::<u64>().ok()));
+        }
+    }
+    limits
 }

@@ -1,11 +1,13 @@
 //! Rows on their way from one step of a task to the next.
 //!
 //! They move in batches, so dispatch, counting, the clock and cancellation are paid once a batch.
+//! Each step that makes rows ends a batch early if that is growing large; see [`BatchTimer`].
 
 use std::collections::VecDeque;
-use std::mem::{needs_drop, take};
+use std::mem::{DropGuard, needs_drop, take};
 
 use crate::Result;
+use crate::clock::BatchTimer;
 
 /// The most rows in a batch.
 pub const BATCH: usize = 4096;
@@ -29,7 +31,7 @@ impl<T: 'static> Stream<T> {
     pub fn of(rows: impl IntoIterator<Item = T, IntoIter: 'static>) -> Self {
         let mut rows = rows.into_iter().fuse();
         Self::new(move |batch, want| {
-            batch.extend(rows.by_ref().take(want));
+            extend_in_time(batch, rows.by_ref().take(want));
             Ok(())
         })
     }
@@ -38,10 +40,14 @@ impl<T: 'static> Stream<T> {
     pub fn generate(mut next: impl FnMut() -> Result<Option<T>> + 'static) -> Self {
         let mut ended = false;
         Self::new(move |batch, want| {
+            let timer = BatchTimer::start();
             while !ended && batch.len() < want {
                 match next()? {
                     Some(row) => batch.push(row),
                     None => ended = true,
+                }
+                if timer.is_up() {
+                    break;
                 }
             }
             Ok(())
@@ -85,6 +91,18 @@ impl<T: 'static> Stream<T> {
     /// Applies `f` to each row.
     #[allow(clippy::redundant_closure)] // Passed as `&mut f`, it is not inlined.
     pub fn map<U: 'static>(mut self, mut f: impl FnMut(T) -> U + 'static) -> Stream<U> {
+        if needs_drop::<U>() {
+            let mut rows = Cursor::new(self);
+            return Stream::new(move |batch, want| {
+                rows.ensure_batch(want)?;
+                extend_in_time(
+                    batch,
+                    std::iter::from_fn(|| rows.batch.pop_front()).take(want).map(|row| f(row)),
+                );
+                Ok(())
+            });
+        }
+        // Rows that own nothing are no larger than their type, and their loop can be vectorised.
         let mut input = Vec::new();
         Stream::new(move |batch, want| {
             if const { size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>() } {
@@ -102,15 +120,19 @@ impl<T: 'static> Stream<T> {
 
     /// Applies `f` to each row, and keeps what is `Some`.
     pub fn try_filter_map<U: 'static>(
-        mut self,
+        self,
         mut f: impl FnMut(T) -> Result<Option<U>> + 'static,
     ) -> Stream<U> {
-        let mut input = Vec::new();
+        let mut rows = Cursor::new(self);
         Stream::sifted(move |batch, want| {
-            self.fill(&mut input, want)?;
-            let found = !input.is_empty();
-            for row in input.drain(..) {
+            rows.ensure_batch(want)?;
+            let found = !rows.batch.is_empty();
+            let timer = BatchTimer::start();
+            while let Some(row) = rows.batch.pop_front() {
                 batch.extend(f(row)?);
+                if timer.is_up() {
+                    break;
+                }
             }
             Ok(found)
         })
@@ -139,6 +161,7 @@ impl<T: 'static> Stream<T> {
         let (mut rows, mut unfinished) = (Cursor::new(self), None::<I::IntoIter>);
         Stream::new(move |batch, want| {
             let mut asked = want;
+            let mut timer = BatchTimer::start();
             loop {
                 // As a local, the iterator can live in registers.
                 let mut items = match unfinished.take() {
@@ -149,6 +172,7 @@ impl<T: 'static> Stream<T> {
                         if rows.batch.is_empty() {
                             rows.refill(asked)?;
                             asked = more_after_nothing(asked);
+                            timer = BatchTimer::start();
                         }
                         let Some(row) = rows.batch.pop_front() else { return Ok(()) };
                         f(row).into_iter()
@@ -156,7 +180,7 @@ impl<T: 'static> Stream<T> {
                 };
                 while let Some(item) = items.next() {
                     batch.push(item);
-                    if batch.len() == want {
+                    if batch.len() == want || needs_drop::<I::Item>() && timer.is_up() {
                         unfinished = Some(items);
                         return Ok(());
                     }
@@ -221,6 +245,22 @@ impl<T: 'static> Stream<T> {
     }
 }
 
+/// Adds `rows` to `batch` until they end, or its time is up.
+#[inline(always)]
+pub(crate) fn extend_in_time<T>(batch: &mut Vec<T>, rows: impl Iterator<Item = T>) {
+    if !needs_drop::<T>() {
+        return batch.extend(rows);
+    }
+    let timer = BatchTimer::start();
+    for row in rows {
+        batch.push(row);
+        if timer.is_up() {
+            std::hint::cold_path();
+            break;
+        }
+    }
+}
+
 /// A step that gives nothing for long, such as a search, would otherwise read a row at a time.
 fn more_after_nothing(asked: usize) -> usize {
     (asked * 2).min(BATCH)
@@ -229,18 +269,21 @@ fn more_after_nothing(asked: usize) -> usize {
 /// Moving every row, kept or not, leaves no branch to mispredict.
 #[inline]
 fn retain<T>(rows: &mut Vec<T>, mut keep: impl FnMut(&T) -> bool) {
-    let (start, mut kept) = (rows.as_mut_ptr(), 0);
-    for at in 0..rows.len() {
+    let start = rows.as_mut_ptr();
+    let length = rows.len();
+    // If `keep` panics, the copies of rows that have moved must not stay in the batch.
+    let mut kept = DropGuard::new(0, |kept| rows.truncate(kept));
+    for at in 0..length {
         #[allow(unsafe_code)]
-        // SAFETY: `kept <= at < len`. A row that owns nothing may be overwritten, and its old copy
-        // is never looked at again; any other is swapped, so that each is dropped once.
+        // SAFETY: `kept <= at < length`. A row that owns nothing may be overwritten, and its old
+        // copy is cut off unseen; any other is swapped, so that each is dropped once.
         unsafe {
-            let (row, place) = (start.add(at), start.add(kept));
-            kept += usize::from(keep(&*row));
+            let row = start.add(at);
+            let place = start.add(*kept);
+            *kept += usize::from(keep(&*row));
             if needs_drop::<T>() { place.swap(row) } else { place.copy_from(row, 1) }
         }
     }
-    rows.truncate(kept);
 }
 
 /// Reads a stream row by row.
@@ -258,10 +301,13 @@ impl<T: 'static> Cursor<T> {
     /// The next row. If a batch has to be pulled for it, that has at most `want` rows.
     #[inline]
     pub fn next_of(&mut self, want: usize) -> Result<Option<T>> {
-        if self.batch.is_empty() {
-            self.refill(want)?;
-        }
+        self.ensure_batch(want)?;
         Ok(self.batch.pop_front())
+    }
+
+    #[inline]
+    fn ensure_batch(&mut self, want: usize) -> Result<()> {
+        if self.batch.is_empty() { self.refill(want) } else { Ok(()) }
     }
 
     #[inline(never)]

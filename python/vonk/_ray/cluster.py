@@ -14,13 +14,14 @@ from vonk._ray import files
 from vonk._ray.actors import Host
 from vonk._ray.calls import FAILURES, describe
 from vonk._ray.driver import Driver
-from vonk._ray.link import Link
+from vonk._ray.link import Link, NotStarted
 from vonk._ray.node import NODE_ID, Needs, Node, Unfit
 
 # An executor with more would often wait for all its CPUs to be free at once.
 _MOST_CORES = 4
 _POLL_SECONDS = 0.5
 _START_SECONDS = 30
+_START_TRIES = 3
 
 
 class Cluster:
@@ -186,12 +187,24 @@ class Cluster:
                 node = self._nodes.get(await host.ping.remote())
                 if node:
                     node.has_host.set()
+                failed_starts = 0
                 while node and await node.is_fit and not node.end.done():
-                    await self._run_executor(host, cores, node)
+                    try:
+                        await self._run_executor(host, cores, node)
+                        failed_starts = 0
+                    except NotStarted as problem:
+                        failed_starts += 1
+                        if failed_starts >= _START_TRIES and not self._has_executor(node):
+                            self._refuse(node, problem)
+                        else:
+                            await asyncio.sleep(min(_POLL_SECONDS * failed_starts, _START_SECONDS))
             except FAILURES:
                 pass
             await asyncio.to_thread(ray.kill, host)
             await asyncio.sleep(_POLL_SECONDS)
+
+    def _has_executor(self, node: Node) -> bool:
+        return any(link.node is node and link.ready_cores for link in self._links.values())
 
     async def _run_executor(self, host: Any, cores: int, node: Node) -> None:
         """Runs one process to its end. Raises if its host has failed."""
@@ -200,6 +213,9 @@ class Cluster:
         how = "the bridge has failed"
         try:
             how = await link.run(self._plan, cores, self._memory_per_core * cores)
+        except NotStarted as problem:
+            how = str(problem)
+            raise
         except (Unfit, RayTaskError) as problem:
             how = self._refuse(node, problem)
         except FAILURES as failure:

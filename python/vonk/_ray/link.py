@@ -9,10 +9,14 @@ from vonk._ray.driver import Driver
 from vonk._ray.node import Node, Unfit
 
 
+class NotStarted(Unfit):
+    """An executor ended while it started. Its node is unfit only if that keeps happening."""
+
+
 class Link:
     def __init__(self, executor: int, host: Any, node: Node, driver: Driver, patience: float):
         self.executor, self.ready_cores = executor, 0
-        self._host, self._node, self._driver, self._patience = host, node, driver, patience
+        self._host, self.node, self._driver, self._patience = host, node, driver, patience
         self._orders: asyncio.Queue[bytes] = asyncio.Queue()
 
     def send(self, orders: bytes) -> None:
@@ -21,7 +25,7 @@ class Link:
 
     async def run(self, plan: dict[str, Any], cores: int, memory: int) -> str:
         """Starts the process, and says how it or its node has ended."""
-        node = self._node
+        node = self.node
         # The last process may have ended because the node did.
         await node.ping()
         await node.catch_up()
@@ -52,7 +56,7 @@ class Link:
             orders = await self._orders.get()
             while len(orders) < CHUNK and not self._orders.empty():
                 orders += self._orders.get_nowait()
-            await self._node.catch_up()
+            await self.node.catch_up()
             await self._call("send", orders)
 
     async def _receive_all(self, cores: int) -> str:
@@ -66,4 +70,4 @@ class Link:
                 elif self.ready_cores:
                     return str(said.decode())
                 else:
-                    raise Unfit(f"an executor ended before it was ready ({said.decode()})")
+                    raise NotStarted(f"an executor ended before it was ready ({said.decode()})")

@@ -47,7 +47,7 @@ def _identity(runs_python: bool) -> Callable[[], dict[str, str]]:
 
             found["vonk"] = _native.VERSION
             # Code travels to workers as places in this library.
-            found["build of vonk"] = _native.build(_native.__file__) if runs_python else ""
+            found["build of vonk"] = _native.build() if runs_python else ""
         return found
 
     return identity

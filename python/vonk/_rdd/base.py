@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from vonk import _native as engine
 from vonk import _pickling
 from vonk._native import portable_hash
+from vonk._rdd.state import is_stateless
 from vonk.errors import PySparkRuntimeError, PySparkValueError
 
 if TYPE_CHECKING:
@@ -98,7 +99,8 @@ class Base:
             native, steps = self._chain()
             functions = self._ship([(step.function, step.properties) for step in steps])
             for index, step in enumerate(steps):
-                native = native.step(step.kind, functions, index, step.properties, step.keeps_keys)
+                traits = step.keeps_keys, step.kind != "partitions" and is_stateless(step.function)
+                native = native.step(step.kind, functions, index, step.properties, *traits)
             self._built = native
         return self._built
 

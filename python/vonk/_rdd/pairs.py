@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from vonk._native import ResultIterable, portable_hash
+from vonk._rdd.state import is_stateless
 from vonk._rdd.typing import K, T, U, V
 from vonk._scopes import operation
 
@@ -65,7 +66,9 @@ def _combine(
 ) -> RDD[Any]:
     by, scope = self._partitioner(count, place), self._engine.properties()
     shipped = self._ship([(function, scope) for function in functions])
-    return self._wrap(self._native.combine(by._native, shipped), by=by)
+    # A total's start, such as a zero that is not neutral, counts once in each partition.
+    row_wise = functions[0] is None and is_stateless(functions[1])
+    return self._wrap(self._native.combine(by._native, shipped, row_wise), by=by)
 
 
 @operation
@@ -244,10 +247,12 @@ def _sort_pairs(
     """Across so many partitions, or else within each."""
     by = None if partitions else rdd.partitioner
     if keyfunc is None:
-        fresh = rdd._afresh()
-        return fresh._wrap(fresh._native.sorted_rows(bool(ascending), partitions), by=by)
-    keyed = rdd._then("keyBy", lambda row: keyfunc(row[0]), keeps_keys=True)
-    return keyed._wrap(keyed._native.sorted_values(bool(ascending), partitions), by=by)
+        rows = rdd._afresh()._native.sorted_rows(bool(ascending), partitions)
+    else:
+        keyed = rdd._then("keyBy", lambda row: keyfunc(row[0]), keeps_keys=True)
+        rows = keyed._native.sorted_values(bool(ascending), partitions)
+    # PySpark's shuffle makes tuples of the rows, and a sort into one partition has none.
+    return rdd._wrap(rows if partitions in (None, 1) else rows.as_pairs(), by=by)
 
 
 @operation

@@ -1,4 +1,4 @@
-"""Random samples. With a seed, those without replacement pick the rows that PySpark picks."""
+"""Random samples. With a seed, an RDD sampled without replacement has the rows of PySpark's."""
 
 from __future__ import annotations
 
@@ -85,6 +85,6 @@ def takeSample(self: RDD[T], withReplacement: bool, num: int, seed: int | None =
         return self.sample(withReplacement, fraction, fixed + attempt).collect()
 
     rows = oversample(bool(withReplacement), num, self.count, draw)
-    # A seed shuffles as in PySpark, though that repeats the first partition's numbers.
-    random.Random(None if seed is None else fixed).shuffle(rows)
+    # PySpark shuffles with the seed itself, and so with the numbers that chose the first rows.
+    random.Random(f"shuffle {fixed}").shuffle(rows)
     return rows[:num]

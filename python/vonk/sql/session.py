@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar, NoReturn
 
-from vonk import _unsupported
+from vonk import _native, _unsupported
+from vonk._scopes import operation
 from vonk.conf import SparkConf
 from vonk.context import SparkContext
 from vonk.errors import PySparkRuntimeError, PySparkValueError
@@ -73,10 +74,17 @@ class Builder:
 
 
 class RuntimeConfig:
-    """The session's settings. Changing them does not change the running engine."""
+    """The session's settings. Changes hold for `spark.read`, and not for the context."""
 
-    def __init__(self, values: dict[str, str]) -> None:
-        self._values = values
+    def __init__(self, context: SparkContext) -> None:
+        self._context = context
+        self._values = dict(context.getConf().getAll())
+        self._changed: set[str] = set()
+
+    def _for_reading(self) -> dict[str, str]:
+        """As in Spark, Hadoop's settings can be given here without their prefix."""
+        changed = {key: value for key, value in self._values.items() if key in self._changed}
+        return changed | {f"spark.hadoop.{key}": value for key, value in changed.items()}
 
     def get(self, key: str, default: str | None = _MISSING) -> str | None:
         """The value of `key`. Without a default, it must have one."""
@@ -89,6 +97,8 @@ class RuntimeConfig:
         if key.startswith("vonk."):
             raise PySparkValueError(f"{key} must be set before the session starts")
         self._values[key] = _text(value)
+        self._changed.add(key)
+        self._context._engine.note_setting(key, _text(value))
 
     def unset(self, key: str) -> None:
         """Removes `key`."""
@@ -110,15 +120,23 @@ class DataFrame(_WithoutSQL):
 class DataFrameReader(_WithoutSQL):
     """What `spark.read` gives. It has nothing but `text`."""
 
-    def __init__(self, context: SparkContext) -> None:
-        self._context = context
+    def __init__(self, session: SparkSession) -> None:
+        self._session = session
 
+    @property
+    def _engine(self) -> _native.Context:
+        return self._session.sparkContext._engine
+
+    @operation
     def text(self, paths: str | list[str], wholetext: bool = False) -> DataFrame:
         """A row with the field `value` for each line, or for each whole file."""
-        sc = self._context
-        read = (lambda path: sc.wholeTextFiles(path).values()) if wholetext else sc.textFile
-        lines = sc.union(list(map(read, paths))) if isinstance(paths, list) else read(paths)
-        return DataFrame(lines.map(lambda line: _row(["value"], (line,))))
+        sc = self._session.sparkContext
+        listed = paths if isinstance(paths, list) else [paths]
+        if not listed:
+            return DataFrame(sc.emptyRDD())
+        settings = self._session.conf._for_reading()
+        lines = self._engine.text_table(listed[0], listed[1:], bool(wholetext), settings)
+        return DataFrame(RDD[str](sc, lines).map(lambda line: _row(["value"], (line,))))
 
 
 class SparkSession(_WithoutSQL):
@@ -130,8 +148,8 @@ class SparkSession(_WithoutSQL):
 
     def __init__(self, sparkContext: SparkContext) -> None:
         self.sparkContext, self.version = sparkContext, sparkContext.version
-        self.conf = RuntimeConfig(dict(sparkContext.getConf().getAll()))
-        self.read = DataFrameReader(sparkContext)
+        self.conf = RuntimeConfig(sparkContext)
+        self.read = DataFrameReader(self)
         SparkSession._latest = self
 
     @classmethod

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::FORMAT_VERSION;
 use super::fields::{Line, Rdd, SparkScope, Stage};
 use crate::{
-    CallSite, Event, ExecutorId, Millis, Properties, RddInfo, Scope, StageInfo, StorageLevel,
-    TaskEnd, TaskInfo, TaskMetrics, redacted,
+    CallSite, Event, ExecutorId, Millis, Properties, RddInfo, Redactor, Scope, StageInfo,
+    StorageLevel, TaskEnd, TaskInfo, TaskMetrics,
 };
 
 type Result<T> = std::result::Result<T, serde_json::Error>;
@@ -20,6 +20,8 @@ pub struct Parser {
     scopes: HashMap<String, Arc<Scope>>,
     executors: HashMap<String, ExecutorId>,
     settings: Properties,
+    /// Spark's logs have secrets in their messages.
+    redactor: Redactor,
 }
 
 /// Spark's logs are mostly these, and nothing is read from them.
@@ -38,7 +40,9 @@ impl Parser {
             return Ok(None);
         }
         match serde_json::from_str::<Line>(line) {
-            Ok(line) if !line.event.is_empty() => self.event(line),
+            Ok(line) if !line.event.is_empty() => {
+                Ok(self.event(line)?.map(|(time, event)| (time, self.redactor.event(event))))
+            }
             // An unknown kind of event may use a known field's name for something else.
             failed => {
                 match serde_json::from_str::<Kind>(line)?.event.starts_with("SparkListener") {
@@ -65,7 +69,7 @@ impl Parser {
                 )));
             }
             "EnvironmentUpdate" => {
-                self.settings = redacted(properties());
+                self.settings = self.redactor.properties(properties());
                 return Ok(None);
             }
             "ApplicationStart" => Event::ApplicationStart {
@@ -91,7 +95,13 @@ impl Parser {
                     .map(|stage| self.stage(stage))
                     .collect::<Result<Vec<_>>>()?;
                 stages.sort_by_key(|stage| stage.id);
-                Event::JobStart { job: line.id, stages, properties: redacted(properties()) }
+                Event::JobStart {
+                    job: line.id,
+                    stages,
+                    properties: properties()
+                        .map(|(key, value)| (key.into(), value.into()))
+                        .collect(),
+                }
             }
             "JobEnd" => {
                 let message = line.ending.exception.and_then(|exception| exception.message);

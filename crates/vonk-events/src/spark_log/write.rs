@@ -7,9 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::FORMAT_VERSION;
-use crate::{
-    Event, ExecutorId, Millis, RddInfo, StageInfo, TaskEnd, TaskInfo, TaskMetrics, redacted,
-};
+use crate::{Event, ExecutorId, Millis, RddInfo, StageInfo, TaskEnd, TaskInfo, TaskMetrics};
 
 /// Writes the events of one application, in their order.
 #[derive(Default)]
@@ -72,7 +70,6 @@ fn lines(time: Millis, event: &Event, hosts: &Hosts) -> Vec<(&'static str, Value
             ("VonkSourceLine", json!({"Vonk Source": [call_site, text]}))
         }
         Event::JobStart { job, stages, properties } => {
-            let properties = redacted(properties.iter().map(|(key, value)| (&**key, &**value)));
             let fields = json!({
                 "Job ID": job, "Submission Time": time, "Properties": properties,
                 "Stage IDs": stages.iter().map(|stage| stage.id).collect::<Value>(),

@@ -12,10 +12,10 @@ use crate::Result;
 type Done = Result<(), Fault>;
 
 /// Encodes values, and hands each full block to a sink.
-pub(crate) struct Encoder {
+pub(crate) struct Encoder<'sink> {
     block: Vec<u8>,
     block_size: usize,
-    sink: Box<dyn FnMut(&[u8]) -> Result<()>>,
+    sink: Box<dyn FnMut(&[u8]) -> Result<()> + 'sink>,
     names: Vec<Cow<'static, [u8]>>,
     /// Fields come in the same order in every row, so the next name is usually this one.
     likely_name: usize,
@@ -24,8 +24,8 @@ pub(crate) struct Encoder {
     depth: u32,
 }
 
-impl Encoder {
-    pub fn new(block_size: usize, sink: impl FnMut(&[u8]) -> Result<()> + 'static) -> Self {
+impl<'sink> Encoder<'sink> {
+    pub fn new(block_size: usize, sink: impl FnMut(&[u8]) -> Result<()> + 'sink) -> Self {
         let (block, sink, names) = (Vec::new(), Box::new(sink), Vec::new());
         Self { block, block_size, sink, names, likely_name: 0, shares_next: false, depth: 0 }
     }
@@ -84,7 +84,7 @@ impl Encoder {
     pub(super) fn push_pair_from<K: Serialize>(
         &mut self,
         key: &K,
-        other: &Self,
+        other: &Encoder<'_>,
         value: Range<usize>,
     ) -> Result<()> {
         if self.block.len() >= self.block_size {
@@ -210,7 +210,11 @@ impl Encoder {
     }
 
     #[inline]
-    fn sequence(&mut self, count: Option<usize>, levels: u32) -> Result<Compound<'_>, Fault> {
+    fn sequence(
+        &mut self,
+        count: Option<usize>,
+        levels: u32,
+    ) -> Result<Compound<'_, 'sink>, Fault> {
         let short = (tag::SHORT_SEQUENCE, tag::SHORT_SEQUENCE_LAST);
         match count {
             Some(count) => self.compact(short, tag::SEQUENCE, count)?,
@@ -220,28 +224,32 @@ impl Encoder {
     }
 
     #[inline]
-    fn map(&mut self, levels: u32) -> Result<Compound<'_>, Fault> {
+    fn map(&mut self, levels: u32) -> Result<Compound<'_, 'sink>, Fault> {
         self.block.push(tag::MAP);
         self.compound(None, levels)
     }
 
     /// A variant's contents lie two levels down: the decoder counts the variant too.
     #[inline]
-    fn compound(&mut self, promised: Option<usize>, levels: u32) -> Result<Compound<'_>, Fault> {
+    fn compound(
+        &mut self,
+        promised: Option<usize>,
+        levels: u32,
+    ) -> Result<Compound<'_, 'sink>, Fault> {
         (0..levels).try_for_each(|_| self.descend())?;
         Ok(Compound { encoder: self, promised, written: 0, levels })
     }
 }
 
 /// A sequence or map that is being written.
-pub(crate) struct Compound<'a> {
-    encoder: &'a mut Encoder,
+pub(crate) struct Compound<'a, 'sink> {
+    encoder: &'a mut Encoder<'sink>,
     promised: Option<usize>,
     written: usize,
     levels: u32,
 }
 
-impl Compound<'_> {
+impl Compound<'_, '_> {
     #[inline]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
         self.written += 1;
@@ -286,16 +294,16 @@ macro_rules! widen {
 
 // `is_human_readable` stays true. Serde's buffering for untagged enums and `flatten` always says
 // so, and types such as `IpAddr` would not find the form that they wrote.
-impl<'a> ser::Serializer for &'a mut Encoder {
+impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
     type Ok = ();
     type Error = Fault;
-    type SerializeSeq = Compound<'a>;
-    type SerializeTuple = Compound<'a>;
-    type SerializeTupleStruct = Compound<'a>;
-    type SerializeTupleVariant = Compound<'a>;
-    type SerializeMap = Compound<'a>;
-    type SerializeStruct = Compound<'a>;
-    type SerializeStructVariant = Compound<'a>;
+    type SerializeSeq = Compound<'a, 'sink>;
+    type SerializeTuple = Compound<'a, 'sink>;
+    type SerializeTupleStruct = Compound<'a, 'sink>;
+    type SerializeTupleVariant = Compound<'a, 'sink>;
+    type SerializeMap = Compound<'a, 'sink>;
+    type SerializeStruct = Compound<'a, 'sink>;
+    type SerializeStructVariant = Compound<'a, 'sink>;
 
     widen!(serialize_u64: serialize_u8 u8, serialize_u16 u16, serialize_u32 u32);
     widen!(serialize_i64: serialize_i8 i8, serialize_i16 i16, serialize_i32 i32);
@@ -402,17 +410,21 @@ impl<'a> ser::Serializer for &'a mut Encoder {
     }
 
     #[inline]
-    fn serialize_seq(self, count: Option<usize>) -> Result<Compound<'a>, Fault> {
+    fn serialize_seq(self, count: Option<usize>) -> Result<Compound<'a, 'sink>, Fault> {
         self.sequence(count, 1)
     }
 
     #[inline]
-    fn serialize_tuple(self, count: usize) -> Result<Compound<'a>, Fault> {
+    fn serialize_tuple(self, count: usize) -> Result<Compound<'a, 'sink>, Fault> {
         self.sequence(Some(count), 1)
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &'static str, count: usize) -> Result<Compound<'a>, Fault> {
+    fn serialize_tuple_struct(
+        self,
+        _: &'static str,
+        count: usize,
+    ) -> Result<Compound<'a, 'sink>, Fault> {
         self.sequence(Some(count), 1)
     }
 
@@ -422,17 +434,17 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: u32,
         name: &'static str,
         count: usize,
-    ) -> Result<Compound<'a>, Fault> {
+    ) -> Result<Compound<'a, 'sink>, Fault> {
         self.variant(name)?;
         self.sequence(Some(count), 2)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a>, Fault> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a, 'sink>, Fault> {
         self.map(1)
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Compound<'a>, Fault> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Compound<'a, 'sink>, Fault> {
         self.map(1)
     }
 
@@ -442,7 +454,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: u32,
         name: &'static str,
         _: usize,
-    ) -> Result<Compound<'a>, Fault> {
+    ) -> Result<Compound<'a, 'sink>, Fault> {
         self.variant(name)?;
         self.map(2)
     }
@@ -450,7 +462,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
 
 macro_rules! compound {
     ($($trait:ident { $($method:ident($($name:ident)?) => $own:ident),* })*) => {$(
-        impl ser::$trait for Compound<'_> {
+        impl ser::$trait for Compound<'_, '_> {
             type Ok = ();
             type Error = Fault;
 

@@ -13,7 +13,7 @@ const LARGEST: usize = 1 << 20;
 const LENGTH_BITS: u32 = 24;
 
 pub(crate) struct Parking<V> {
-    encoder: Encoder,
+    encoder: Encoder<'static>,
     large: Vec<V>,
     large_bytes: usize,
 }
@@ -76,7 +76,7 @@ impl<V: Serialize> Parking<V> {
         &self,
         key: &impl Serialize,
         ticket: Ticket,
-        out: &mut Encoder,
+        out: &mut Encoder<'_>,
     ) -> Result<()> {
         match ticket.open() {
             (place, 0) => out.push(&(key, &self.large[place])).and_then(|()| out.flush()),

@@ -11,8 +11,7 @@ use vonk_events::{CallSite, RddId};
 use super::{Context, NodeRef, ScopeOptions};
 use crate::Result;
 use crate::error::IoContext;
-use crate::io::Place;
-use crate::lineage::Node;
+use crate::store::StoragePath;
 
 #[derive(Default)]
 pub(crate) struct Checkpoints {
@@ -39,12 +38,17 @@ impl Checkpoints {
 impl Context {
     /// Makes a folder of this application's own under `path`, for [`Rdd::checkpoint`](crate::Rdd::checkpoint).
     pub fn set_checkpoint_dir(&self, path: impl AsRef<Path>) -> Result<()> {
-        let place = Place::new(path, &self.file_settings())?.join(self.application_id());
-        let folder = place.path();
-        if place.is_local() {
-            std::fs::create_dir_all(folder).doing("create the checkpoint folder", folder)?;
-        }
-        self.0.driver.require_shared([&place]).inspect_err(|_| _ = std::fs::remove_dir(folder))?;
+        let location =
+            StoragePath::of_data(path, &self.file_settings())?.join(self.application_id());
+        let folder = location.path();
+        location
+            .file_system()
+            .create_folder(folder)
+            .doing("create the checkpoint folder", folder)?;
+        self.0
+            .driver
+            .require_shared([&location])
+            .inspect_err(|_| _ = std::fs::remove_dir(folder))?;
         self.0.checkpoints.lock().folder = Some(folder.into());
         Ok(())
     }
@@ -60,7 +64,7 @@ impl Context {
             return Ok(());
         }
         let mut lineage = self.0.lineage.lock();
-        let mut marked = lineage.walk(action, Node::dependencies);
+        let mut marked = lineage.walk(action, |id| lineage[id].dependencies());
         marked.retain(|id| self.0.checkpoints.lock().due.contains_key(id));
         marked.iter().for_each(|&id| lineage.retain(id));
         drop(lineage);

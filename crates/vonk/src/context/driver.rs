@@ -3,43 +3,63 @@
 //! There is no scheduler thread. Whichever thread has news takes the lock, hands it in, and carries
 //! out what comes back, so a worker that ends a task has its next one without waking anyone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::Mutex;
-use vonk_events::{Event, JobId, Listener, Millis, Properties};
+use parking_lot::{Mutex, RwLock};
+use vonk_events::{Event, JobId, Listener, Millis, Properties, Redactor};
 
-use crate::executor::{Backend, Reporter};
-use crate::io::Place;
+use super::StatusTracker;
+use crate::executor::{Backend, Reporter, Update};
 use crate::scheduler::{Action, Input, Job, Outcome, Scheduler};
+use crate::store::StoragePath;
 use crate::{Captured, Error, Result};
 
 pub(super) fn now() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as Millis
 }
 
-/// Holds nothing once it has been stopped.
-pub(crate) struct Driver(Mutex<Option<State>>);
+pub(crate) struct Driver {
+    /// `None` once it has been stopped.
+    state: Mutex<Option<State>>,
+    pub redactor: Arc<RwLock<Redactor>>,
+    /// The accumulator updates of the jobs that have ended, in that order, until they are applied.
+    pub updates: Arc<Mutex<VecDeque<(JobId, Vec<Update>)>>>,
+}
 
 struct State {
     scheduler: Scheduler,
     backend: Option<Arc<dyn Backend>>,
+    /// It answers the program itself, so it gets events as they are. Listeners get them redacted.
+    status: StatusTracker,
     listeners: Vec<Box<dyn Listener>>,
+    redactor: Arc<RwLock<Redactor>>,
+    updates: Arc<Mutex<VecDeque<(JobId, Vec<Update>)>>>,
     waiting: BTreeMap<JobId, (Captured<Properties>, Sender<Outcome>)>,
     next_job: JobId,
 }
 
 impl Driver {
-    pub fn new(max_failures: u32) -> Arc<Self> {
-        let (scheduler, waiting) = (Scheduler::new(max_failures), BTreeMap::new());
-        let state = State { scheduler, backend: None, listeners: Vec::new(), waiting, next_job: 0 };
-        Arc::new(Self(Mutex::new(Some(state))))
+    pub fn new(max_failures: u32, status: StatusTracker, redactor: Redactor) -> Arc<Self> {
+        let redactor = Arc::new(RwLock::new(redactor));
+        let updates = Arc::default();
+        let state = State {
+            scheduler: Scheduler::new(max_failures),
+            backend: None,
+            status,
+            listeners: Vec::new(),
+            redactor: redactor.clone(),
+            updates: Arc::clone(&updates),
+            waiting: BTreeMap::new(),
+            next_job: 0,
+        };
+        Arc::new(Self { state: Mutex::new(Some(state)), redactor, updates })
     }
 
     fn with<R>(&self, work: impl FnOnce(&mut State) -> R) -> Option<R> {
-        self.0.lock().as_mut().map(work)
+        self.state.lock().as_mut().map(work)
     }
 
     pub fn reporter(self: &Arc<Self>) -> Reporter {
@@ -55,10 +75,13 @@ impl Driver {
         self.with(|state| state.backend.clone()).flatten()
     }
 
-    /// An error unless every executor sees the local ones among `places` as the driver does.
-    pub fn require_shared<'a>(&self, places: impl IntoIterator<Item = &'a Place>) -> Result<()> {
-        let local = places.into_iter().filter(|place| place.is_local());
-        let paths: Vec<_> = local.map(Place::path).collect();
+    /// An error unless every executor sees the local ones among `paths` as the driver does.
+    pub fn require_shared<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a StoragePath>,
+    ) -> Result<()> {
+        let local = paths.into_iter().filter(|path| path.is_local());
+        let paths: Vec<_> = local.map(StoragePath::path).collect();
         let backend = self.backend().filter(|_| !paths.is_empty());
         backend.map_or(Ok(()), |backend| backend.require_shared(&paths))
     }
@@ -67,7 +90,7 @@ impl Driver {
         self.with(|state| state.listeners.push(listener));
     }
 
-    pub fn announce(&self, event: &Event) {
+    pub fn announce(&self, event: Event) {
         self.with(|state| state.announce(now(), event));
     }
 
@@ -93,9 +116,9 @@ impl Driver {
     }
 
     pub fn stop(&self) {
-        let Some(mut state) = self.0.lock().take() else { return };
+        let Some(mut state) = self.state.lock().take() else { return };
         state.cancel(|_| true, &Error::Stopped);
-        state.announce(now(), &Event::ApplicationEnd);
+        state.announce(now(), Event::ApplicationEnd);
         state.backend.inspect(|backend| backend.stop());
     }
 }
@@ -105,21 +128,24 @@ impl State {
         let now = now();
         for action in self.scheduler.handle(input, now) {
             match action {
-                Action::Emit(event) => self.announce(now, &event),
+                Action::Emit(event) => self.announce(now, event),
                 Action::Send(executor, order) => {
                     self.backend
                         .as_ref()
                         .expect("jobs come after the back end")
                         .send(executor, order);
                 }
-                Action::Finish(job, outcome) => {
+                Action::Finish(job, mut outcome) => {
+                    self.updates.lock().push_back((job, std::mem::take(&mut outcome.updates)));
                     self.waiting.remove(&job).map(|(_, waiter)| waiter.send(outcome));
                 }
             }
         }
     }
 
-    fn announce(&mut self, time: Millis, event: &Event) {
+    fn announce(&mut self, time: Millis, event: Event) {
+        self.status.on_event(time, &event);
+        let event = &self.redactor.write().event(event);
         tracing::trace!(?event);
         // A listener that panics is dropped, or it would leave jobs waiting for ever.
         self.listeners.retain_mut(|listener| {

@@ -31,8 +31,9 @@ impl Context {
         refuse_inside_task()?;
         let backend = self.0.driver.backend().ok_or(Error::Stopped)?;
         let count = action.shape()?.partitions;
-        let partitions = options.partitions.unwrap_or_else(|| (0..count).collect());
-        if let Some(last) = partitions.last().filter(|&&last| last >= count) {
+        if let Some(last) =
+            options.partitions.iter().flatten().last().filter(|&&last| last >= count)
+        {
             return Err(Error::Invalid(format!(
                 "there is no partition {last}; the RDD has {count}"
             )));
@@ -40,7 +41,10 @@ impl Context {
         self.run_due_checkpoints(action.id)?;
 
         let mut lineage = self.0.lineage.lock();
-        let plan = lineage.plan(action.id);
+        let plan = lineage.plan(action.id, &self.0.driver.redactor.read());
+        lineage.fix_tasks(&plan);
+        let tasks = plan.last().expect("a job has a result stage").partitions;
+        let partitions = options.partitions.unwrap_or_else(|| (0..tasks).collect());
         // Another thread's checkpoint may cut these from the lineage while the job needs them.
         let sinks: Vec<_> = plan.iter().map(|stage| stage.sink).collect();
         sinks.iter().for_each(|&sink| lineage.retain(sink));
@@ -48,9 +52,11 @@ impl Context {
 
         let outcome = plan.iter().try_for_each(|stage| stage.pipeline.check(backend.destination()));
         let outcome = outcome.and_then(|()| {
-            self.0.source_lines.announce(&plan, &self.0.driver, &self.file_settings());
-            backend.share_files();
             let properties = Captured::new(self.local_properties().for_job());
+            // A secret among the properties may stand on one of the lines.
+            properties.iter().for_each(|(name, value)| self.note_setting(name, value));
+            self.0.source_lines.announce(&plan, &self.0.driver);
+            backend.share_files();
             let job = Job {
                 plan: plan.clone(),
                 partitions,
@@ -58,12 +64,13 @@ impl Context {
                 has_effects: options.has_effects,
             };
             let (job, outcome) = self.0.driver.submit(job)?;
-            self.wait(job, &outcome)
+            backend.revive();
+            let outcome = self.wait(job, &outcome)?;
+            self.0.accumulators.apply(&self.0.driver, job).map(|()| outcome)
         });
         self.0.release(sinks);
 
-        let Outcome { results, updates, generation } = outcome?;
-        self.0.accumulators.apply(updates)?;
+        let Outcome { results, generation, .. } = outcome?;
         Ok((results?, generation))
     }
 

@@ -36,6 +36,7 @@ use crate::executor::Part;
 use crate::executor::process::Launcher;
 use crate::lineage::Lineage;
 use crate::storage::Scratch;
+use crate::store::S3_SETTINGS;
 use crate::{Conf, Error, Result};
 
 /// The way into vonk: it makes RDDs and runs their jobs.
@@ -50,8 +51,8 @@ pub(crate) struct Inner {
     process: u32,
     application_id: String,
     conf: Conf,
-    /// `conf`, with what has been set for buckets since.
-    file_settings: Mutex<Arc<Conf>>,
+    /// `conf`, with Hadoop's settings as they have been set since.
+    file_settings: Arc<Mutex<Arc<Conf>>>,
     pub settings: Settings,
     pub lineage: Mutex<Lineage>,
     pub checkpoints: Mutex<Checkpoints>,
@@ -114,18 +115,18 @@ impl Context {
         let kind = if settings.is_cluster() { "ray" } else { "local" };
         let application_id = format!("{kind}-{}-{}-{id}", driver::now(), std::process::id());
 
-        let (driver, status) = (Driver::new(settings.max_failures), StatusTracker::default());
-        driver.add_listener(Box::new(status.clone()));
+        let status = StatusTracker::default();
+        let driver = Driver::new(settings.max_failures, status.clone(), settings.redactor.clone());
         #[cfg(feature = "ui")]
         let ui = ui::Ui::start(&driver, settings.ui_port);
         if let Some(folder) = &settings.event_log_dir {
             driver.add_listener(Box::new(event_log::EventLog::create(folder, &application_id)?));
         }
-        driver.announce(&Event::ApplicationStart {
+        driver.announce(Event::ApplicationStart {
             id: application_id.clone(),
             name: conf.get("spark.app.name").unwrap_or("vonk").into(),
             user: var("SPARK_USER").or_else(|_| var("USER")).unwrap_or_else(|_| "unknown".into()),
-            settings: vonk_events::redacted(conf.iter()),
+            settings: conf.0.clone(),
         });
 
         let scratch = Scratch::under(settings.local_dir.clone());
@@ -134,11 +135,11 @@ impl Context {
             source_lines::SourceLines::new(host.as_ref().map(|host| host.source_line));
         let backend = backend::start(&mut settings, host, scratch.clone(), driver.reporter());
         driver.connect(backend.inspect_err(|_| driver.stop())?);
-        Ok(Self(Arc::new(Inner {
+        let sc = Self(Arc::new(Inner {
             id,
             process: std::process::id(),
             application_id,
-            file_settings: Mutex::new(Arc::new(conf.clone())),
+            file_settings: Arc::new(Mutex::new(Arc::new(conf.clone()))),
             conf,
             settings,
             lineage: Mutex::default(),
@@ -152,7 +153,12 @@ impl Context {
             source_lines,
             #[cfg(feature = "ui")]
             ui,
-        })))
+        }));
+        sc.conf()
+            .get("spark.checkpoint.dir")
+            .map(|folder| sc.set_checkpoint_dir(folder))
+            .transpose()?;
+        Ok(sc)
     }
 
     /// The settings that it was made with.
@@ -200,14 +206,37 @@ impl Context {
         self.0.scratch.lock().clone().ok_or(Error::Stopped)
     }
 
-    /// Changes a `spark.hadoop` setting, for the files that are named from now on.
+    /// Changes a `spark.hadoop` setting. Those for buckets hold for the files named from now on.
     #[doc(hidden)]
     pub fn set_file_setting(&self, key: &str, value: &str) {
+        self.note_setting(key, value);
         Arc::make_mut(&mut self.0.file_settings.lock()).0.insert(key.into(), value.into());
+    }
+
+    /// Has any secret in a setting that the context was not made with kept out of logs and pages.
+    #[doc(hidden)]
+    pub fn note_setting(&self, key: &str, value: &str) {
+        self.0.driver.redactor.write().learn(key, value);
+    }
+
+    /// `text` without the secrets of the settings, and without what looks like one.
+    #[doc(hidden)]
+    pub fn redact(&self, text: &str) -> String {
+        self.0.driver.redactor.read().text(text)
     }
 
     pub(crate) fn file_settings(&self) -> Arc<Conf> {
         self.0.file_settings.lock().clone()
+    }
+
+    /// Gives the settings for an input that is named now and listed later. As in Spark, they are
+    /// those of that later time, but it keeps the keys and endpoints that it was named with.
+    pub(crate) fn file_settings_from_now(&self) -> impl Fn() -> Conf + use<> {
+        let named = self.file_settings();
+        let latest = self.0.file_settings.clone();
+        move || {
+            named.overlaid(latest.lock().iter().filter(|(key, _)| !key.starts_with(S3_SETTINGS)))
+        }
     }
 }
 

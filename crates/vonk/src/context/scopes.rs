@@ -122,7 +122,7 @@ impl Context {
         options: ScopeOptions,
         body: impl FnOnce() -> R,
     ) -> R {
-        let _scope = self.open_scope(name.into(), CallSite::caller(), options);
+        let _scope = self.open_scope(self.redact(&name.into()).into(), CallSite::caller(), options);
         body()
     }
 

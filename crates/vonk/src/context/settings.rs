@@ -2,13 +2,18 @@
 
 use std::path::PathBuf;
 
+use regex_lite::Regex;
+use vonk_events::Redactor;
+
 use crate::conf::{OWN_PYTHON, SUBMITTED};
 use crate::executor::ray::Demands;
-use crate::io::{Decoding, Place};
+use crate::format::Decoding;
+use crate::store::{StoragePath, local_path};
 use crate::{Conf, Error, Result};
 
-const OWN_KEYS: [&str; 5] = [
+const OWN_KEYS: [&str; 6] = [
     "vonk.memory",
+    "vonk.output.sync",
     "vonk.ray.patience",
     "vonk.ray.python",
     "vonk.text.encoding",
@@ -33,13 +38,13 @@ pub(crate) struct Settings {
     pub max_failures: u32,
     pub default_parallelism: Option<usize>,
     pub local_dir: PathBuf,
-    pub event_log_dir: Option<Place>,
+    pub event_log_dir: Option<StoragePath>,
     /// With `None`, there is no live page.
     #[cfg_attr(not(feature = "ui"), allow(dead_code))]
     pub ui_port: Option<u16>,
     pub shows_progress: bool,
     pub decoding: Decoding,
-    pub reads_sub_folders: bool,
+    pub redactor: Redactor,
 }
 
 impl Settings {
@@ -57,18 +62,25 @@ impl Settings {
         }
         let master = conf.read("spark.master", MASTERS, Master::parse)?;
         let master = master.unwrap_or_else(Master::all_cores);
-        let memory =
-            conf.read("vonk.memory", "a size of at least 64k, such as 512m or 4g", size)?;
+        let memory = conf.size("vonk.memory")?;
+        if memory.is_some_and(|bytes| bytes < LEAST_MEMORY) {
+            return Err(bad(
+                "vonk.memory",
+                "it must be a size of at least 64k, such as 512m or 4g",
+            ));
+        }
         let number = |key| conf.read(key, "a number from 1", count);
 
         let event_log_dir = || {
             let folder = conf.get("spark.eventLog.dir").unwrap_or("/tmp/spark-events").trim();
-            Place::new(folder, conf).map_err(|error| bad("spark.eventLog.dir", error.to_string()))
+            StoragePath::new(folder, conf)
+                .map_err(|error| bad("spark.eventLog.dir", error.to_string()))
         };
         let ui_port =
             conf.read("spark.ui.port", "a port", |port| port.parse().ok())?.unwrap_or(4040);
-        let first_of_list = |value: &str| crate::io::local_path(value.split(',').next()?).ok();
-        let recursive = "spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive";
+        let first_of_list = |value: &str| local_path(value.split(',').next()?).ok();
+        // Saves read it for themselves, but a mistake should show before any work.
+        conf.flag("vonk.output.sync")?;
         let local_dir = conf.read("spark.local.dir", "a local folder", first_of_list)?;
         let executors = match master.processes {
             _ if master.is_ray => Executors::Ray(Demands {
@@ -84,6 +96,14 @@ impl Settings {
         };
         let max_failures = master.max_failures.or(number("spark.task.maxFailures")?);
         let default_failures = if matches!(executors, Executors::Threads) { 1 } else { 4 };
+        let pattern = |key| {
+            conf.read(key, "a regular expression without look-around", |text| Regex::new(text).ok())
+        };
+        let mut redactor = Redactor::with_patterns(
+            pattern("spark.redaction.regex")?,
+            pattern("spark.redaction.string.regex")?,
+        );
+        redactor.learn_environment();
         let memory = match memory.or(master.memory) {
             Some(bytes) => bytes,
             None => crate::memory::available()? / 2,
@@ -102,9 +122,8 @@ impl Settings {
                 .transpose()?,
             ui_port: conf.flag("spark.ui.enabled")?.unwrap_or(true).then_some(ui_port),
             shows_progress: conf.flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
-            decoding: Decoding::default()
-                .with(conf.get("vonk.text.encoding"), conf.get("vonk.text.errors"))?,
-            reads_sub_folders: conf.flag(recursive)?.unwrap_or(false),
+            decoding: Decoding::of(conf)?,
+            redactor,
         })
     }
 
@@ -123,16 +142,6 @@ fn bad(key: &str, problem: impl Into<String>) -> Error {
 
 fn count(text: &str) -> Option<usize> {
     text.trim().parse::<u32>().ok().filter(|&count| count > 0).map(|count| count as usize)
-}
-
-/// As in Spark, `k`, `m`, `g` and `t` are powers of 1024, with or without a `b`.
-fn size(text: &str) -> Option<u64> {
-    let text = text.to_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.trim_end_matches("ib").trim_end_matches('b');
-    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == unit)?;
-    let bytes = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
-    Some(bytes as u64).filter(|&bytes| bytes >= LEAST_MEMORY)
 }
 
 struct Master {

@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use vonk_events::JobId;
 
 use super::Context;
+use super::driver::Driver;
 use crate::closure::{Handle, Packed, Travel};
-use crate::executor::{Parcel, Part, Update, with_update};
-use crate::{Captured, Data, Result, codec};
+use crate::executor::{Parcel, Part, Update, catch, with_update};
+use crate::{Captured, Data, Error, Result, codec};
 
 /// A read-only value that each executor receives once. It derefs to the value.
 pub type Broadcast<T> = Captured<T>;
@@ -142,16 +144,29 @@ impl<T: Accumulate> Total for Mutex<T> {
 
 /// A context's accumulators, by id.
 #[derive(Default)]
-pub(super) struct Accumulators(Mutex<HashMap<u64, Weak<dyn Total>>>);
+pub(super) struct Accumulators {
+    totals: Mutex<HashMap<u64, Weak<dyn Total>>>,
+    /// Held while updates are applied. It keeps a failure for the job whose updates those were.
+    failures: Mutex<HashMap<JobId, Error>>,
+}
 
 impl Accumulators {
-    pub fn apply(&self, updates: Vec<Update>) -> Result<()> {
-        updates.into_iter().try_for_each(|(id, update)| {
-            let total = self.0.lock().get(&id).cloned();
-            let foreign =
-                || crate::Error::invalid("a task added to an accumulator of another context");
-            total.ok_or_else(foreign)?.upgrade().map_or(Ok(()), |total| total.merge(update))
-        })
+    /// Applies the updates of all jobs that have ended. `job` may have shared a stage with an
+    /// earlier one, which then took that stage's updates along.
+    pub fn apply(&self, driver: &Driver, job: JobId) -> Result<()> {
+        let mut failures = self.failures.lock();
+        let next = || driver.updates.lock().pop_front();
+        while let Some((owner, updates)) = next() {
+            let applied = catch(|| updates.into_iter().try_for_each(|update| self.merge(update)));
+            failures.extend(applied.err().map(|error| (owner, error)));
+        }
+        failures.remove(&job).map_or(Ok(()), Err)
+    }
+
+    fn merge(&self, (id, update): Update) -> Result<()> {
+        let total = self.totals.lock().get(&id).cloned();
+        let foreign = || Error::invalid("a task added to an accumulator of another context");
+        total.ok_or_else(foreign)?.upgrade().map_or(Ok(()), |total| total.merge(update))
     }
 }
 
@@ -182,7 +197,7 @@ impl Context {
     pub fn accumulator<T: Accumulate>(&self, initial: T) -> Accumulator<T> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, total) = (NEXT_ID.fetch_add(1, Relaxed), Arc::new(Mutex::new(initial)));
-        let mut all = self.0.accumulators.0.lock();
+        let mut all = self.0.accumulators.totals.lock();
         if all.len() == all.capacity() {
             all.retain(|_, total| total.strong_count() > 0);
         }

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use vonk_events::{CallSite, Event, without_secrets};
+use vonk_events::{CallSite, Event};
 
 use super::driver::Driver;
-use crate::Conf;
 use crate::lineage::Plan;
 
 /// Of a generated line, the beginning is enough.
@@ -23,7 +22,7 @@ impl SourceLines {
         Self { read: of_host.unwrap_or(rust_line), announced: Mutex::default() }
     }
 
-    pub fn announce(&self, plan: &Plan, driver: &Driver, conf: &Conf) {
+    pub fn announce(&self, plan: &Plan, driver: &Driver) {
         let scopes = plan.iter().flat_map(|stage| &stage.info).flat_map(|rdd| rdd.scope.ancestry());
         let mut announced = self.announced.lock();
         let is_new =
@@ -32,9 +31,10 @@ impl SourceLines {
         drop(announced);
         for call_site in new {
             if let Some(text) = (self.read)(call_site) {
-                let text = without_secrets(&text, conf.iter());
+                // A secret that was cut would no longer be known.
+                let text = driver.redactor.read().text(&text);
                 let text = text.trim_end().chars().take(LONGEST).collect();
-                driver.announce(&Event::SourceLine { call_site: call_site.clone(), text });
+                driver.announce(Event::SourceLine { call_site: call_site.clone(), text });
             }
         }
     }

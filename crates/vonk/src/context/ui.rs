@@ -56,7 +56,8 @@ impl NodeRef {
     /// The stages of a job that would end in this node, as an SVG picture. Nothing runs.
     pub fn draw(&self) -> Result<String> {
         self.shape()?;
-        let plan = self.context.0.lineage.lock().plan(self.id);
+        let plan =
+            self.context.0.lineage.lock().plan(self.id, &self.context.0.driver.redactor.read());
         let ids: HashMap<_, _> = plan.iter().map(|stage| stage.sink).zip(0..).collect();
         let info = |stage: &crate::lineage::StagePlan| -> Arc<StageInfo> {
             let parents = stage.shuffles.iter().map(|sink| ids[sink]).collect();

@@ -20,6 +20,11 @@ pub(crate) enum Mapping {
 }
 
 impl Mapping {
+    /// That of a union whose parents have so many partitions.
+    pub fn union(counts: impl Iterator<Item = usize>) -> Self {
+        Self::Union(counts.scan(0, |at, count| Some(std::mem::replace(at, *at + count))).collect())
+    }
+
     /// The inputs of `partition`, each as the position of a parent and one of its partitions.
     pub fn inputs(&self, parents: usize, partition: usize) -> Vec<(usize, usize)> {
         match *self {

@@ -62,7 +62,14 @@ pub(crate) enum Report {
         executor: ExecutorId,
         reason: String,
     },
-    /// No executor can be started, so no job can run.
+    /// An executor that had been added ended before it could take a task.
+    FailedToStart {
+        executor: ExecutorId,
+        reason: String,
+    },
+    /// No executor could be started, so the running jobs fail. A later job has them tried again.
+    NoExecutors(Error),
+    /// The back end is gone for good, so no job can run.
     Broken(Error),
 }
 

@@ -77,8 +77,8 @@ impl Meter {
 
 /// How many rows a step is asked for at once.
 ///
-/// Batches start small and grow only while they are quick to make. Large rows take long to make,
-/// so this also keeps a batch from holding many of them.
+/// Batches start small and grow only while they are quick to make. A step that wants few rows, such as
+/// `take`, then costs little, and a cancelled task stops soon.
 pub(super) struct Pace {
     pub rows: usize,
     most: usize,

@@ -11,6 +11,7 @@ mod part;
 mod pipeline;
 pub(crate) mod process;
 pub(crate) mod ray;
+mod rows;
 pub(crate) mod simulated;
 mod task;
 pub(crate) mod threads;
@@ -35,6 +36,7 @@ pub(crate) use panics::{abort_task, catch};
 pub(crate) use parcel::Parcel;
 pub use part::Part;
 pub(crate) use pipeline::{Compute, Pipeline, Step, compute};
+pub use rows::Rows;
 pub use task::TaskContext;
 pub(crate) use task::with_update;
 pub use witness::Witness;
@@ -63,6 +65,9 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Has later tasks find the driver's shared folder as it is now.
     fn share_files(&self) {}
+
+    /// A job has been submitted, so executors that could not start are worth another try.
+    fn revive(&self) {}
 
     /// An error unless every executor sees these local paths as the driver does.
     fn require_shared(&self, _: &[&Path]) -> crate::Result<()> {

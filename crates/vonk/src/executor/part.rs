@@ -8,7 +8,7 @@ use vonk_events::{RddId, StorageLevel, TaskMetrics};
 
 use super::meter::{Pace, Slot};
 use super::task::{CURRENT, Task};
-use super::{Compute, Executor, Location, Step, TaskContext};
+use super::{Compute, Executor, Location, Step, TaskContext, panics};
 use crate::closure::Encoded;
 use crate::storage::{Medium, RunWriter, Store, cache};
 use crate::stream::Stream;
@@ -130,14 +130,14 @@ impl Part {
     }
 
     /// Does `work` on this step's clock, and gives the step's own share of the time.
-    /// After a panic the clock stays with the step, which is how that gets the blame.
+    /// A panic fails the task here, so a later step that catches it cannot go on with half a batch.
     #[inline]
     fn timed<R>(&self, slot: Slot, work: impl FnOnce() -> Result<R>) -> Result<(R, u64)> {
         self.check_cancelled()?;
         let meter = &self.task.meter;
         let outer = meter.borrow_mut().switch_to(slot);
         let before = meter.borrow_mut().metrics(slot).self_nanos;
-        let result = work().inspect_err(|error| self.fail(error));
+        let result = panics::catch(work).inspect_err(|error| self.fail(error));
         let mut meter = meter.borrow_mut();
         meter.switch_to(outer);
         Ok((result?, meter.metrics(slot).self_nanos - before))

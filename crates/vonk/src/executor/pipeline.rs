@@ -25,7 +25,12 @@ pub(crate) struct Pipeline {
     pub code: Vec<(Compute, Option<Compute>)>,
     /// The slices of each step that is a source. They stay behind; a task takes its own along.
     pub slices: Vec<Arc<[AnyHandle]>>,
+    /// The most tables and sort buffers that one task fills at a time.
     pub workspaces: usize,
+    /// The most steps that a row passes through.
+    pub depth: usize,
+    /// If its tasks read pieces of partitions, the partition of each.
+    pub piece_partitions: Vec<usize>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,6 +57,11 @@ impl Step {
 impl Pipeline {
     pub fn sink(&self) -> &Step {
         self.steps.last().expect("a stage has a sink")
+    }
+
+    /// The partition, as users count them, of the stage's task number `task`.
+    pub fn partition_of(&self, task: usize) -> usize {
+        self.piece_partitions.get(task).copied().unwrap_or(task)
     }
 
     pub fn compute(&self, step: usize) -> &Compute {
@@ -89,16 +99,19 @@ impl Pipeline {
 impl Travel for Pipeline {
     fn pack(&self) -> Result<Packed> {
         let code = self.code.iter().flat_map(|(own, cache)| [Some(own), cache.as_ref()]).flatten();
-        let bytes = codec::to_bytes(&(&self.steps, self.workspaces))?.into();
+        let bytes =
+            codec::to_bytes(&(&self.steps, self.workspaces, self.depth, &self.piece_partitions))?
+                .into();
         Ok(Packed { bytes, parts: code.map(Compute::erase).collect(), code: Vec::new() })
     }
 
     fn unpack(packed: Packed) -> Result<Self> {
-        let (steps, workspaces): (Vec<Step>, _) = codec::from_bytes(packed.bytes)?;
+        let (steps, workspaces, depth, piece_partitions): (Vec<Step>, _, _, _) =
+            codec::from_bytes(packed.bytes)?;
         let mut parts = packed.parts.iter().map(AnyHandle::downcast);
         let mut next = || parts.next().flatten().expect("each step was packed with its code");
         let code = steps.iter().map(|step| (next(), step.is_cached.then(&mut next))).collect();
-        Ok(Self { steps, code, slices: Vec::new(), workspaces })
+        Ok(Self { steps, code, slices: Vec::new(), workspaces, depth, piece_partitions })
     }
 
     fn check(&self, destination: Destination) -> Result<()> {

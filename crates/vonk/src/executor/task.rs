@@ -13,7 +13,7 @@ use vonk_events::{RddId, TaskMetrics};
 use super::meter::Meter;
 use super::{Executor, Location, Output, Parcel, Part, TaskReport, TaskSpec, Update, panics};
 use crate::storage::{Run, cache};
-use crate::{Data, Error, Result, TaskFailure};
+use crate::{Data, Error, Result, TaskFailure, clock};
 
 /// The stack that each step of a pipeline may need, and what is left for the user's code.
 const STACK_PER_STEP: usize = if cfg!(debug_assertions) { 16 << 10 } else { 4 << 10 };
@@ -56,8 +56,9 @@ pub(super) fn run(
         updates: RefCell::default(),
     });
 
+    let _clock = clock::keep_running();
     CURRENT.set(Some(task.clone()));
-    let stack = STACK_FOR_USER + steps * STACK_PER_STEP;
+    let stack = STACK_FOR_USER + task.spec.pipeline.depth * STACK_PER_STEP;
     let output = stacker::maybe_grow(stack, stack, || panics::catch(|| task.compute()));
     CURRENT.take();
     // Hooks that did not run may hold the task.
@@ -130,7 +131,8 @@ impl Task {
             self.executor.store.cache.remove(block.rdd, block.partition);
         }
         let operation = self.spec.pipeline.steps[step].scope.clone();
-        TaskFailure { operation, partition: self.spec.info.partition, attempts: 1, cause }
+        let partition = self.spec.pipeline.partition_of(self.spec.info.partition);
+        TaskFailure { operation, partition, attempts: 1, cause }
     }
 }
 
@@ -172,7 +174,7 @@ impl TaskContext {
 
     /// The partition that the task's stage computes.
     pub fn partition_id(&self) -> usize {
-        self.0.spec.info.partition
+        self.0.spec.pipeline.partition_of(self.0.spec.info.partition)
     }
 
     /// The number of the task's stage.

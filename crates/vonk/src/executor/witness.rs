@@ -14,6 +14,7 @@ use crate::{Error, Result};
 const MOST_KEPT: usize = 100_000;
 
 /// A key's fingerprint, its hash, and what to say if another executor has another hash for it.
+/// With nothing to say, it leaves that to the other.
 #[derive(Serialize, Deserialize)]
 pub struct Witness(pub u64, pub i64, pub String);
 
@@ -34,7 +35,7 @@ impl Witness {
 
 /// The first hash that the driver has heard of for each key.
 #[derive(Default)]
-pub(super) struct Hashes(Mutex<HashMap<u64, i64>>);
+pub(super) struct Hashes(Mutex<HashMap<u64, (i64, String)>>);
 
 impl Hashes {
     pub fn compare(&self, witnesses: Vec<Witness>) -> Result<()> {
@@ -43,8 +44,10 @@ impl Hashes {
             known.clear();
         }
         witnesses.into_iter().try_for_each(|Witness(key, hash, complaint)| {
-            let agrees = *known.entry(key).or_insert(hash) == hash;
-            if agrees { Ok(()) } else { Err(Error::Invalid(complaint)) }
+            let (first, first_complaint) =
+                known.entry(key).or_insert_with(|| (hash, complaint.clone()));
+            let complaint = if complaint.is_empty() { first_complaint.clone() } else { complaint };
+            if *first == hash { Ok(()) } else { Err(Error::Invalid(complaint)) }
         })
     }
 }

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use vonk_events::{RddId, Scope, StorageLevel};
 
-pub(crate) use plan::{Plan, StagePlan};
-pub(crate) use shape::{Layout, Listing, Shape};
+pub(crate) use plan::{Plan, StagePlan, Tasks};
+pub(crate) use shape::{Layout, Listing, Piece, Shape};
 
 use crate::executor::Compute;
 use crate::shuffle::Partitioning;
@@ -34,6 +34,10 @@ pub(crate) struct Node {
     pub workspaces: usize,
     /// Whether `compute` can give its rows in a form of its own, to a child that knows that form.
     pub is_fusible: bool,
+    /// Whether it treats each row alone, so that nothing shows where a partition begins and ends.
+    pub is_row_wise: bool,
+    /// For a shuffle write that has run. Its map outputs must keep their number when recomputed.
+    pub tasks: Option<Tasks>,
     pub partitioning: Option<Arc<Partitioning>>,
     /// The level, and what stands in for `compute`.
     pub cache: Option<(StorageLevel, Compute)>,
@@ -53,6 +57,8 @@ impl Node {
             compute,
             workspaces: 0,
             is_fusible: false,
+            is_row_wise: false,
+            tasks: None,
             partitioning: None,
             cache: None,
             shape: None,
@@ -100,15 +106,15 @@ impl Lineage {
     }
 
     /// `from` and the nodes that `next` leads to, each once, by rising id.
-    pub fn walk<'a, I: Iterator<Item = RddId>>(
-        &'a self,
+    pub fn walk<I: Iterator<Item = RddId>>(
+        &self,
         from: RddId,
-        next: impl Fn(&'a Node) -> I,
+        next: impl Fn(RddId) -> I,
     ) -> Vec<RddId> {
         let (mut found, mut seen) = (vec![from], HashSet::from([from]));
         let mut at = 0;
         while let Some(&id) = found.get(at) {
-            found.extend(next(&self[id]).filter(|&parent| seen.insert(parent)));
+            found.extend(next(id).filter(|&parent| seen.insert(parent)));
             at += 1;
         }
         found.sort_unstable();

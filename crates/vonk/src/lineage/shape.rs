@@ -22,17 +22,35 @@ pub(crate) enum Layout {
     Fixed(usize),
     /// One for each partition of its parents, which all have as many.
     Same,
+    /// Like `Same`, but each partition is its parents' one after another.
+    AlignedUnion,
     Union,
     Coalesce(usize),
     Cartesian,
 }
 
+impl Layout {
+    pub(super) fn is_union(&self) -> bool {
+        matches!(self, Self::Union | Self::AlignedUnion)
+    }
+}
+
 /// The partitions of a source.
+#[derive(Clone, Default)]
 pub(crate) struct Listing {
     /// What a task needs in order to read each one.
     pub slices: Vec<AnyHandle>,
+    /// The same rows in the same order, in more slices. It is empty if those would gain nothing.
+    pub pieces: Vec<Piece>,
     /// How many partitions the amount of data calls for after a shuffle.
     pub reducers: usize,
+}
+
+/// A part of a source's partition. It gets a task of its own in a stage that is all row-wise.
+#[derive(Clone)]
+pub(crate) struct Piece {
+    pub partition: usize,
+    pub slice: AnyHandle,
 }
 
 /// A [`Layout`] worked out.
@@ -43,6 +61,9 @@ pub(crate) struct Shape {
     pub reducers: usize,
     pub mapping: Mapping,
     pub slices: Arc<[AnyHandle]>,
+    pub pieces: Arc<[Piece]>,
+    /// For a union, how many lie one on the other down from it, itself included.
+    pub union_depth: usize,
 }
 
 impl Lineage {
@@ -50,7 +71,8 @@ impl Lineage {
     pub fn resolve(lineage: &Mutex<Self>, id: RddId) -> Result<Shape> {
         let unresolved = {
             let lineage = lineage.lock();
-            lineage.walk(id, |node| node.dependencies().filter(|&id| lineage[id].shape.is_none()))
+            lineage
+                .walk(id, |id| lineage[id].dependencies().filter(|&id| lineage[id].shape.is_none()))
         };
         for id in unresolved {
             let mut table = lineage.lock();
@@ -75,11 +97,10 @@ impl Lineage {
     fn shape_from_parents(&self, node: &Node, listing: Option<Listing>) -> Result<Shape> {
         let parents = || node.parents.iter().map(|&parent| self.shape(parent));
         let counts: Vec<_> = parents().map(|shape| shape.partitions).collect();
-        let mut reducers = parents().map(|shape| shape.reducers).max().unwrap_or(0);
-        let slices = listing.map_or_else(Vec::new, |listing| {
-            reducers = listing.reducers;
-            listing.slices
-        });
+        let Listing { slices, pieces, reducers } = listing.unwrap_or_default();
+        let mut reducers = parents().map(|shape| shape.reducers).fold(reducers, usize::max);
+        let below = parents().map(|shape| shape.union_depth).max().unwrap_or(0);
+        let union_depth = if node.layout.is_union() { below + 1 } else { 0 };
         let (partitions, mapping) = match node.layout {
             Layout::Source(_) => (slices.len(), Mapping::OneToOne),
             Layout::Fixed(0) | Layout::Coalesce(0) => {
@@ -89,19 +110,17 @@ impl Lineage {
                 reducers = partitions;
                 (partitions, Mapping::OneToOne)
             }
-            Layout::Same if counts.iter().all(|&count| count == counts[0]) => {
+            Layout::Same | Layout::AlignedUnion
+                if counts.iter().all(|&count| count == counts[0]) =>
+            {
                 (counts[0], Mapping::OneToOne)
             }
-            Layout::Same => {
+            Layout::Same | Layout::AlignedUnion => {
                 let problem =
                     format!("needs RDDs with as many partitions, but they have {counts:?}");
                 return Err(Error::Invalid(format!("{} {problem}", node.scope)));
             }
-            Layout::Union => {
-                let starts =
-                    counts.iter().scan(0, |at, count| Some(std::mem::replace(at, *at + count)));
-                (counts.iter().sum(), Mapping::Union(starts.collect()))
-            }
+            Layout::Union => (counts.iter().sum(), Mapping::union(counts.iter().copied())),
             Layout::Coalesce(at_most) => {
                 let (from, to) = (counts[0], counts[0].min(at_most));
                 reducers = to;
@@ -110,6 +129,13 @@ impl Lineage {
             Layout::Cartesian => (counts[0] * counts[1], Mapping::Cartesian { right: counts[1] }),
         };
         let reducers = reducers.max(partitions.clamp(1, MANY_REDUCERS));
-        Ok(Shape { partitions, reducers, mapping, slices: slices.into() })
+        Ok(Shape {
+            partitions,
+            reducers,
+            mapping,
+            slices: slices.into(),
+            pieces: pieces.into(),
+            union_depth,
+        })
     }
 }

@@ -27,6 +27,11 @@ impl<R: Data> Action<R> {
         results.into_iter().map(Parcel::open).collect()
     }
 
+    fn row_wise(self) -> Self {
+        self.node.with(|node| node.is_row_wise = true);
+        self
+    }
+
     fn run_on(&self, partitions: impl IntoIterator<Item = usize>) -> Result<Vec<R>> {
         self.run(JobOptions {
             partitions: Some(partitions.into_iter().collect()),
@@ -55,6 +60,16 @@ impl<T: 'static> Rdd<T> {
         f: impl Fn(Stream<T>) -> Result<R> + Portable,
     ) -> Result<Vec<R>> {
         self.action(move |rows, _| f(rows)).run(JobOptions::default())
+    }
+
+    /// What `f` gives for each of some stretches of the rows, in order, for an action that cannot
+    /// tell where those begin.
+    #[doc(hidden)]
+    pub fn each_piece<R: Data>(
+        &self,
+        f: impl Fn(Stream<T>) -> Result<R> + Portable,
+    ) -> Result<Vec<R>> {
+        self.action(move |rows, _| f(rows)).row_wise().run(JobOptions::default())
     }
 
     /// Runs `f` on each of `partitions`, and gives the results in that order.
@@ -103,7 +118,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn count(&self) -> Result<u64> {
         let _scope = self.operation("count");
-        Ok(self.each_partition(|rows| rows.fold(0, |count, _| count + 1))?.iter().sum())
+        Ok(self.each_piece(|rows| rows.fold(0, |count, _| count + 1))?.iter().sum())
     }
 
     /// Whether there are no rows. It stops at the first.
@@ -129,7 +144,8 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn for_each(&self, f: impl Fn(T) + Portable) -> Result<()> {
         let _scope = self.operation("for_each");
-        self.for_each_partition(move |rows| rows.for_each(&f))
+        let action = self.action(move |rows, _| rows.fold((), |(), row| f(row))).row_wise();
+        action.run(JobOptions { partitions: None, has_effects: true }).map(drop)
     }
 
     /// Calls `f` on the rows of each partition, in the tasks.
@@ -178,7 +194,7 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn collect(&self) -> Result<Vec<T>> {
         let _scope = self.operation("collect");
-        let partitions = self.each_partition(Stream::collect)?;
+        let partitions = self.each_piece(Stream::collect)?;
         let mut rows = Vec::with_capacity(partitions.iter().map(Vec::len).sum());
         partitions.into_iter().for_each(|partition| rows.extend(partition));
         Ok(rows)

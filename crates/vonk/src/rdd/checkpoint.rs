@@ -1,5 +1,6 @@
 //! Checkpoints: an RDD is saved as object files, which take the place of its lineage.
 
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,8 +10,10 @@ use super::Rdd;
 use crate::context::Due;
 use crate::error::IoContext;
 use crate::executor::{Mapping, compute};
+use crate::format::ObjectFormat;
 use crate::lineage::Layout;
-use crate::{Data, Error, Result, StorageLevel};
+use crate::store::S3_SETTINGS;
+use crate::{Conf, Data, Error, Input, Output, Result, StorageLevel};
 
 impl<T: Data> Rdd<T> {
     /// Has the first job that needs this RDD save it in the checkpoint folder, and forget how it
@@ -74,20 +77,29 @@ impl<T: Data> Rdd<T> {
 
     fn write_checkpoint(&self, folder: Option<&Path>) -> Result<()> {
         let sc = self.context();
-        let saved: Self = match folder {
-            Some(folder) => {
-                self.save_as_object_file(folder)?;
-                sc.objects("ReliableCheckpointRDD", folder.into(), ())
-            }
+        let (kind, output, owner) = match folder {
+            Some(folder) => ("ReliableCheckpointRDD", folder.into(), None),
             None => {
                 let scratch = sc.scratch()?.path()?;
                 let owner = tempfile::tempdir_in(&scratch).doing("create a folder in", &scratch)?;
-                let folder = owner.path().join("checkpoint");
-                self.save_as_object_file(&folder)?;
-                sc.objects("LocalCheckpointRDD", folder.into(), owner)
+                ("LocalCheckpointRDD", owner.path().join("checkpoint"), Some(owner))
             }
         };
-        saved.node.with(|node| node.name = None);
+        // Hadoop's settings are about the user's own files. Scratch files need not outlast a crash.
+        let mut conf = Conf::clone(&sc.file_settings());
+        conf.0.retain(|key, _| key.starts_with("vonk.") || key.starts_with(S3_SETTINGS));
+        let conf = if owner.is_some() { conf.set("vonk.output.sync", false) } else { conf };
+        self.save(ObjectFormat(PhantomData), Output::new(&output), &conf)?;
+        // The lineage keeps this closure, and so a local checkpoint's folder.
+        let settings = move || {
+            let _ = &owner;
+            conf.clone()
+        };
+        let saved: Self = sc.files(ObjectFormat(PhantomData), Input::new(output), settings);
+        saved.node.with(|node| {
+            node.kind = kind;
+            node.name = None;
+        });
         saved.node.shape()?;
 
         let mut lineage = sc.0.lineage.lock();
@@ -96,12 +108,14 @@ impl<T: Data> Rdd<T> {
         let cut = node.dependencies().collect();
         (node.parents, node.shuffles, node.workspaces) = (vec![saved.id()], Vec::new(), 0);
         node.is_fusible = false;
+        node.is_row_wise = false;
         let replaced = (
             std::mem::replace(&mut node.layout, Layout::Same),
             std::mem::replace(&mut node.compute, compute(|part| part.parent::<T>(0))),
         );
         let shape = node.shape.as_mut().expect("a job has run on it");
         (shape.mapping, shape.slices) = (Mapping::OneToOne, Arc::default());
+        shape.pieces = Arc::default();
         drop((lineage, replaced));
         sc.0.release(cut);
         Ok(())

@@ -33,7 +33,9 @@ impl Context {
             .partitioning()
             .filter(|own| rdds.iter().all(|rdd| rdd.partitioning().as_ref() == Some(own)));
         let node = match partitioning {
-            Some(_) => self.node("PartitionerAwareUnionRDD", Layout::Same, concatenate::<T>),
+            Some(_) => {
+                self.node("PartitionerAwareUnionRDD", Layout::AlignedUnion, concatenate::<T>)
+            }
             None => self.node("UnionRDD", Layout::Union, |part| part.parent::<T>(0)),
         };
         first.narrow(Node { parents: rdds.iter().map(Rdd::id).collect(), partitioning, ..node })
@@ -159,6 +161,7 @@ impl<T: 'static> Rdd<T> {
             writer.push(0, &rows.fold(0u64, |count, _| count + 1)?)?;
             writer.finish()
         });
+        counts.with(|node| node.is_row_wise = false);
         let starts = counts.summarize("PartitionOffsetsRDD", |part| {
             let mut next = 0;
             Ok(part.fetch(0)?.map(move |count: u64| {

@@ -1,19 +1,27 @@
 //! RDDs from files, and files from RDDs.
 
 use std::fmt::Display;
-use std::io::{Read, Write};
+use std::marker::PhantomData;
 
 use bytes::Bytes;
 
 use super::Rdd;
+use super::sources::erase;
 use crate::context::JobOptions;
-use crate::error::IoContext;
 use crate::executor::Part;
-use crate::io::{
-    self, AttemptFile, Decoding, InputFile, Save, Split, Splitter, SubFolders, TextReader,
+use crate::format::{
+    self, BinaryFileFormat, FixedLengthFormat, InputFiles, ObjectFormat, TextFormat,
+    WholeTextFormat,
 };
+use crate::lineage::{Listing, Piece};
 use crate::stream::Stream;
-use crate::{Captured, Context, Data, Error, Input, Output, Portable, Result, Text, capture};
+use crate::{
+    Captured, Conf, Context, Data, Error, FileSplit, Input, InputFormat, Output, OutputFormat,
+    Result, Rows, Text, capture,
+};
+
+/// What a task needs in order to read a partition, or a piece of one.
+type FileSlice<F> = (F, Vec<FileSplit>);
 
 impl Context {
     /// The lines of text files, without their endings. See [`Input`] for what can be named.
@@ -31,11 +39,7 @@ impl Context {
     #[track_caller]
     pub fn text_file(&self, input: impl Into<Input>) -> Rdd<Text> {
         let _scope = self.operation("text_file");
-        let read = |(split, decoding): &(Split, Decoding), part: &Part| {
-            part.record(|metrics| metrics.input_bytes += split.end - split.start);
-            Ok(io::lines(split.open_lines(*decoding)?))
-        };
-        self.files("TextFileRDD", input.into(), SubFolders::Refuse, |files| files.cut(1), read)
+        self.read_files(TextFormat::default(), input)
     }
 
     /// Each file as its URL and its whole text. Small files share a partition.
@@ -51,9 +55,7 @@ impl Context {
     #[track_caller]
     pub fn whole_text_files(&self, input: impl Into<Input>) -> Rdd<(Text, Text)> {
         let _scope = self.operation("whole_text_files");
-        self.whole_files("WholeTextFileRDD", input.into(), |file, decoding| {
-            Ok(TextReader::new(file.open()?, file.path().into(), 0, decoding).read_all()?.into())
-        })
+        self.read_files(WholeTextFormat::default(), input)
     }
 
     /// Each file as its URL and its bytes, as they are stored.
@@ -68,11 +70,7 @@ impl Context {
     #[track_caller]
     pub fn binary_files(&self, input: impl Into<Input>) -> Rdd<(Text, Bytes)> {
         let _scope = self.operation("binary_files");
-        self.whole_files("BinaryFileRDD", input.into(), |file, _| {
-            let mut bytes = Vec::with_capacity(file.length as usize);
-            file.open_raw()?.read_to_end(&mut bytes).doing("read", file.path())?;
-            Ok(bytes.into())
-        })
+        self.read_files(BinaryFileFormat, input)
     }
 
     /// The records of files in which each has `length` bytes. A shorter last one is an error.
@@ -87,21 +85,7 @@ impl Context {
     #[track_caller]
     pub fn binary_records(&self, input: impl Into<Input>, length: usize) -> Rdd<Bytes> {
         let _scope = self.operation("binary_records");
-        if !(1..=io::LARGEST_RECORD).contains(&length) {
-            return self
-                .failing(Error::invalid("binary records need a length from 1 byte to 2 GiB"));
-        }
-        let read = capture!([length], move |(split, _): &(Split, Decoding), part: &Part| {
-            part.record(|metrics| metrics.input_bytes += split.end - split.start);
-            Ok(io::records(split.open()?, split.file.path().into(), *length))
-        });
-        self.files(
-            "BinaryRecordRDD",
-            input.into(),
-            SubFolders::Refuse,
-            move |files| files.cut(length as u64),
-            read,
-        )
+        self.read_files(FixedLengthFormat { length }, input)
     }
 
     /// The rows that [`Rdd::save_as_object_file`] saved, with a partition for each file.
@@ -117,80 +101,74 @@ impl Context {
     #[track_caller]
     pub fn object_file<T: Data>(&self, input: impl Into<Input>) -> Rdd<T> {
         let _scope = self.operation("object_file");
-        self.objects("ObjectFileRDD", input.into(), ())
+        self.read_files(ObjectFormat(PhantomData), input)
     }
 
-    /// `owner` lives as long as the RDD.
-    pub(super) fn objects<T: Data>(
-        &self,
-        kind: &'static str,
-        input: Input,
-        owner: impl Send + Sync + 'static,
-    ) -> Rdd<T> {
-        let each_file = move |files: &Splitter| {
-            let _ = &owner;
-            Ok(files.pack().concat())
-        };
-        self.files(
-            kind,
-            input,
-            SubFolders::Refuse,
-            each_file,
-            |(file, _): &(InputFile, _), part: &Part| {
-                part.record(|metrics| metrics.input_bytes += file.length);
-                io::objects::read(file)
-            },
-        )
+    /// The rows that `format` finds in the files of `input`. [`InputFormat`] has an example.
+    #[track_caller]
+    pub fn read_files<F: InputFormat>(&self, format: F, input: impl Into<Input>) -> Rdd<F::Row> {
+        let _scope = self.operation("read_files");
+        let settings = self.file_settings_from_now();
+        self.files(format, input.into(), settings)
     }
 
-    fn whole_files<T: 'static>(
+    /// A source that lists `input`, with the `settings` of that moment, when it is first needed.
+    pub(super) fn files<F: InputFormat>(
         &self,
-        kind: &'static str,
+        format: F,
         input: Input,
-        read: impl Fn(&InputFile, Decoding) -> Result<T> + Portable,
-    ) -> Rdd<(Text, T)> {
-        let read_pack = move |(pack, decoding): &(Vec<InputFile>, Decoding), part: &Part| {
-            part.record(|metrics| {
-                metrics.input_bytes += pack.iter().map(|file| file.length).sum::<u64>()
-            });
-            let (read, decoding) = (read.clone(), *decoding);
-            // Each file is a batch of its own, however large the next one is.
-            let contents = move |file: InputFile| {
-                io::check_whole(file.path(), file.length)?;
-                Ok(Stream::of([(file.place.uri().into(), read(&file, decoding)?)]))
-            };
-            Ok(Stream::concat(pack.clone().into_iter().map(contents)))
-        };
-        self.files(kind, input, SubFolders::Skip, |files| Ok(files.pack()), read_pack)
-    }
-
-    /// A source whose partitions `divide` makes from the files of `input`.
-    fn files<P: Data, T: 'static>(
-        &self,
-        kind: &'static str,
-        input: Input,
-        sub_folders: SubFolders,
-        divide: impl Fn(&Splitter) -> Result<Vec<P>> + Send + Sync + 'static,
-        read: impl Fn(&(P, Decoding), &Part) -> Result<Stream<T>> + Portable,
-    ) -> Rdd<T> {
-        let (name, cores, default_decoding) =
-            (input.name(), self.default_parallelism(), self.0.settings.decoding);
-        let sub_folders =
-            if self.0.settings.reads_sub_folders { SubFolders::Read } else { sub_folders };
-        let (conf, driver) = (self.file_settings(), self.0.driver.clone());
+        settings: impl Fn() -> Conf + Send + Sync + 'static,
+    ) -> Rdd<F::Row> {
+        let name = input.name();
+        let driver = self.0.driver.clone();
+        let cores = self.default_parallelism();
         let is_cluster = self.0.settings.is_cluster();
         let list = move || {
-            let decoding = input.decoding(default_decoding)?;
-            let files = input.list(sub_folders, &conf)?;
-            driver.require_shared(files.iter().map(|file| &file.place))?;
-            let files = Splitter::new(files, &input, cores, is_cluster);
-            Ok((
-                divide(&files)?.into_iter().map(|slice| (slice, decoding)).collect(),
-                files.reducers,
-            ))
+            let conf = settings().overlaid(input.settings.iter());
+            let mut format = format.clone();
+            format::configure(&mut format, &conf)?;
+            let mut files = input.list::<F>(&conf)?;
+            driver.require_shared(files.iter().map(|file| &file.location))?;
+            let listed = is_cluster.then(std::time::SystemTime::now);
+            files.iter_mut().for_each(|file| file.version.listed = listed);
+            listing(format, &InputFiles::new(files, &input, conf, cores, is_cluster))
         };
-        self.source(kind, list, move |slice: Captured<_>, part| read(&slice, part)).set_name(name)
+        self.source(F::NAME, list, read_slice::<F>).set_name(name)
     }
+}
+
+fn listing<F: InputFormat>(format: F, files: &InputFiles) -> Result<Listing> {
+    let partitions = format.partitions(files).map_err(Error::user)?;
+    let slice = |splits| erase::<FileSlice<F>>((format.clone(), splits));
+    let size = files.piece_size();
+    let mut pieces = Vec::new();
+    for (partition, splits) in partitions.iter().enumerate() {
+        let own = files.pieces(splits, format.split_unit(), size)?;
+        pieces.extend(own.into_iter().map(|splits| (partition, splits)));
+    }
+    if pieces.len() == partitions.len() {
+        pieces.clear();
+    }
+    Ok(Listing {
+        pieces: pieces
+            .into_iter()
+            .map(|(partition, splits)| Piece { partition, slice: slice(splits) })
+            .collect(),
+        slices: partitions.into_iter().map(slice).collect(),
+        reducers: files.reducers(),
+    })
+}
+
+fn read_slice<F: InputFormat>(
+    slice: Captured<FileSlice<F>>,
+    part: &Part,
+) -> Result<Stream<F::Row>> {
+    let (format, splits) = slice.value().clone();
+    let part = part.clone();
+    Ok(Stream::concat(splits.into_iter().map(move |split| {
+        part.record(|metrics| metrics.input_bytes += split.length());
+        format::read_split(&format, split)
+    })))
 }
 
 impl<T: 'static> Rdd<T> {
@@ -214,12 +192,7 @@ impl<T: 'static> Rdd<T> {
         T: Display,
     {
         let _scope = self.operation("save_as_text_file");
-        self.save(output.into(), |rows, mut file| {
-            rows.for_each_batch(|mut rows| {
-                file.write_with(|out| rows.try_for_each(|row| writeln!(out, "{row}")))
-            })?;
-            Ok(file)
-        })
+        self.save_as(TextFormat::default(), output)
     }
 
     /// Saves the rows in vonk's own format, in a folder like that of
@@ -239,27 +212,38 @@ impl<T: 'static> Rdd<T> {
         T: Data,
     {
         let _scope = self.operation("save_as_object_file");
-        self.save(output.into(), io::objects::write)
+        self.save_as(ObjectFormat(PhantomData), output)
     }
 
-    fn save(
+    /// Saves the rows as `format` writes them, in a folder like that of
+    /// [`save_as_text_file`](Self::save_as_text_file). [`OutputFormat`] has an example.
+    #[track_caller]
+    pub fn save_as<F: OutputFormat<T>>(&self, format: F, output: impl Into<Output>) -> Result<()> {
+        let _scope = self.operation("save_as");
+        self.save(format, output.into(), &self.context().file_settings())
+    }
+
+    pub(super) fn save<F: OutputFormat<T>>(
         &self,
+        mut format: F,
         output: Output,
-        write: impl Fn(Stream<T>, AttemptFile) -> Result<AttemptFile> + Portable,
+        conf: &Conf,
     ) -> Result<()> {
-        let save = Save::begin(output, &self.context().file_settings())?;
-        let destination = &save.destination;
-        self.context().0.driver.require_shared([&destination.folder])?;
-        let write_part = capture!([destination], move |rows, part: &Part| {
-            let written = destination.write(
-                part.task().task_attempt_id(),
-                part.index(),
-                part.partitions(),
-                |file| write(rows, file),
-            )?;
-            part.record(|metrics| metrics.output_bytes += written.bytes);
+        let sc = self.context();
+        let conf = conf.overlaid(output.settings.iter());
+        format.configure(&conf).map_err(Error::user)?;
+        let (save, destination) = output.begin(F::EXTENSION, &conf, sc.0.settings.is_cluster())?;
+        sc.0.driver.require_shared([&destination.staging.folder])?;
+        let write_part = capture!([format, destination], move |rows, part: &Part| {
+            let name = destination.name(part.index(), part.partitions());
+            let attempt = part.task().task_attempt_id();
+            let written =
+                destination.write(attempt, &name, |file| format.write(Rows::new(rows), file))?;
+            part.record(|metrics| metrics.output_bytes += written.receipt.bytes);
             Ok(written)
         });
-        save.commit(&self.action(write_part).run(JobOptions::default())?)
+        let parts = self.action(write_part).run(JobOptions::default())?;
+        let names = (0..).map(|partition| destination.name(partition, parts.len()));
+        save.commit(&names.zip(&parts).collect::<Vec<_>>())
     }
 }

@@ -10,7 +10,6 @@ mod pairs;
 mod pipe;
 mod primitives;
 mod reductions;
-mod rows;
 mod sampling;
 mod shuffles;
 mod sorting;
@@ -25,12 +24,11 @@ use vonk_events::{Scope, StorageLevel};
 
 pub use actions::LocalIterator;
 pub use numeric::Stats;
-pub use rows::Rows;
 pub use sources::Source;
 
 use crate::closure::{Cleaned, Closure, Handle, clean};
 use crate::context::{NodeRef, ScopeGuard};
-use crate::executor::{Part, compute};
+use crate::executor::{Part, Rows, compute};
 use crate::lineage::{Layout, Node};
 use crate::stream::Stream;
 use crate::{Context, Data, Error, Portable, Result, capture};
@@ -265,7 +263,14 @@ impl<T: 'static> Rdd<T> {
         f: F,
         build: impl Fn(Stream<T>, Cleaned<F>) -> Stream<U> + Portable,
     ) -> Rdd<U> {
-        self.map_part(f, move |rows, f, _| Ok(build(rows, f)))
+        self.map_part(f, move |rows, f, _| Ok(build(rows, f))).row_wise(true)
+    }
+
+    /// Says whether the node just made treats each row alone, so its stage may run in finer pieces.
+    #[doc(hidden)]
+    pub fn row_wise(self, is_row_wise: bool) -> Self {
+        self.node.with(|node| node.is_row_wise = is_row_wise);
+        self
     }
 
     /// Says that the node just made fills `count` tables or sort buffers.

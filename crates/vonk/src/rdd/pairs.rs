@@ -182,7 +182,7 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         let _scope = self.operation("collect_as_map");
         // There may be far fewer keys than rows, so no room is made beforehand.
         let mut map = HashMap::new();
-        for (key, value) in self.each_partition(Stream::collect)?.into_iter().flatten() {
+        for (key, value) in self.each_piece(Stream::collect)?.into_iter().flatten() {
             map.insert(key, value);
         }
         Ok(map)

@@ -10,14 +10,17 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Select, Sender};
 
 use super::Rdd;
+use crate::clock::BatchTimer;
 use crate::error::IoContext;
 use crate::executor::Part;
-use crate::io::{self, Decoding, TextReader};
-use crate::stream::{BATCH, Stream};
+use crate::format::{Decoding, LineEndings, TextReader, lines};
+use crate::stream::{BATCH, Cursor, Stream};
 use crate::{Captured, Error, Result, Text};
 
 /// How often a task that waits for its program looks whether it has been cancelled.
 const TICK: Duration = Duration::from_millis(100);
+/// About how many bytes of rows the program is sent at a time.
+const CHUNK: usize = 64 << 10;
 
 impl<T: Display + 'static> Rdd<T> {
     /// Runs a program for each partition, writes the rows to it as lines, and gives the lines that
@@ -69,7 +72,7 @@ struct Pipe<T> {
     child: Child,
     program: OsString,
     checks: bool,
-    rows: Stream<T>,
+    rows: Cursor<T>,
     /// Gone once the rows have ended or the program has stopped reading.
     input: Option<Sender<Vec<u8>>>,
     output: Receiver<Result<Vec<Text>>>,
@@ -98,13 +101,24 @@ impl<T: Display + 'static> Pipe<T> {
         let (printed, output) = crossbeam_channel::bounded(2);
         let name = format!("the output of {}", program.display());
         std::thread::spawn(move || {
-            let lines = io::lines(TextReader::new(Box::new(stdout), name.into(), 0, decoding));
+            let lines = lines(
+                TextReader::of_program(Box::new(stdout), name.into(), decoding),
+                LineEndings::Lf,
+            );
             let read = lines.for_each_batch(|lines| {
                 printed.send(Ok(lines.collect())).map_err(|_| Error::Stopped)
             });
             read.or_else(|error| printed.send(Err(error)))
         });
-        Ok(Self { child, program, checks, rows, input: Some(input), output, part })
+        Ok(Self {
+            child,
+            program,
+            checks,
+            rows: Cursor::new(rows),
+            input: Some(input),
+            output,
+            part,
+        })
     }
 
     /// Feeds the program until it has printed something.
@@ -128,13 +142,16 @@ impl<T: Display + 'static> Pipe<T> {
     }
 
     fn feed(&mut self) -> Result<()> {
-        let (mut rows, mut chunk) = (Vec::new(), Vec::new());
-        self.rows.fill(&mut rows, BATCH)?;
-        rows.iter()
-            .try_for_each(|row| writeln!(chunk, "{row}"))
-            .doing("write to", self.program.as_ref())?;
+        let mut chunk = Vec::new();
+        let timer = BatchTimer::start();
+        while chunk.len() < CHUNK
+            && (chunk.is_empty() || !timer.is_up())
+            && let Some(row) = self.rows.next_of(BATCH)?
+        {
+            writeln!(chunk, "{row}").doing("write to", self.program.as_ref())?;
+        }
         self.input =
-            self.input.take().filter(|input| !rows.is_empty() && input.send(chunk).is_ok());
+            self.input.take().filter(|input| !chunk.is_empty() && input.send(chunk).is_ok());
         Ok(())
     }
 

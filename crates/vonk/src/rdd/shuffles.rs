@@ -13,7 +13,7 @@ use crate::stream::Stream;
 use crate::{Data, Key, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {
-    /// Ends this RDD's stage in a node that makes a map output of each partition.
+    /// Ends this RDD's stage in a node that makes a map output of each partition, or of each piece.
     pub(super) fn shuffle_write(
         &self,
         workspaces: usize,
@@ -21,7 +21,7 @@ impl<T: 'static> Rdd<T> {
     ) -> NodeRef {
         let node =
             self.child("ShuffleWrite", Layout::Same, move |part| write(part.parent(0)?, part));
-        self.context().add_node(Node { workspaces, ..node })
+        self.context().add_node(Node { workspaces, is_row_wise: true, ..node })
     }
 
     pub(super) fn partitioning(&self) -> Option<Arc<Partitioning>> {

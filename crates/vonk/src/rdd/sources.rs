@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Rdd;
-use crate::closure::clean;
+use crate::closure::{AnyHandle, clean};
 use crate::executor::Part;
 use crate::lineage::{Layout, Listing};
 use crate::stream::Stream;
@@ -134,14 +134,14 @@ impl Context {
     #[track_caller]
     pub fn empty<T: 'static>(&self) -> Rdd<T> {
         let _scope = self.operation("empty");
-        self.source("EmptyRDD", || Ok((Vec::<()>::new(), 0)), |_, _| Ok(Stream::of([])))
+        self.source("EmptyRDD", || Ok(Listing::default()), |_: Captured<()>, _| Ok(Stream::of([])))
     }
 
     /// The rows of a [`Source`], which has an example.
     #[track_caller]
     pub fn read<S: Source>(&self, source: S) -> Rdd<S::Row> {
         let _scope = self.operation("read");
-        let list = move || Ok((source.partitions().map_err(Error::user)?, 0));
+        let list = move || Ok(listing(0, source.partitions().map_err(Error::user)?));
         self.source("SourceRDD", list, |partition: Captured<S::Partition>, _| {
             let mut rows = S::read(partition.value().clone()).map_err(Error::user)?;
             Ok(Stream::generate(move || rows.next().transpose().map_err(Error::user)))
@@ -161,46 +161,39 @@ impl Context {
                 self.current_scope()
             )));
         }
-        let Listing { slices, reducers } = listing(slices.len(), slices);
-        let layout =
-            Layout::Source(Arc::new(move || Ok(Listing { slices: slices.clone(), reducers })));
-        Rdd::of(
-            self.add_node(
-                self.node("ParallelCollectionRDD", layout, move |part| read(part.slice())),
-            ),
+        let listing = listing(slices.len(), slices);
+        self.source(
+            "ParallelCollectionRDD",
+            move || Ok(listing.clone()),
+            move |slice, _| read(slice),
         )
     }
 
-    /// An RDD whose partitions `list` finds when they are first needed, with a number of reducers
-    /// to suit them.
+    /// An RDD whose partitions `list` finds when they are first needed. Each slice is a `P`.
     pub(super) fn source<P: Data, T: 'static>(
         &self,
         kind: &'static str,
-        list: impl Fn() -> Result<(Vec<P>, usize)> + Send + Sync + 'static,
+        list: impl Fn() -> Result<Listing> + Send + Sync + 'static,
         read: impl Fn(Captured<P>, &Part) -> Result<Stream<T>> + Portable,
     ) -> Rdd<T> {
-        let layout = Layout::Source(Arc::new(move || {
-            list().map(|(slices, reducers)| listing(reducers, slices))
-        }));
         let read = clean(read);
+        let layout = Layout::Source(Arc::new(list));
         Rdd::of(self.add_node(self.node(kind, layout, move |part| read(part.slice(), part))))
     }
 
     /// An RDD whose actions fail. Transformations cannot return an error themselves.
     pub(super) fn failing<T: 'static>(&self, error: Error) -> Rdd<T> {
-        self.source(
-            "EmptyRDD",
-            move || Err::<(Vec<()>, _), _>(error.clone()),
-            |_, _| Ok(Stream::of([])),
-        )
+        self.source("EmptyRDD", move || Err(error.clone()), |_: Captured<()>, _| Ok(Stream::of([])))
     }
 }
 
 fn listing<P: Data>(reducers: usize, slices: Vec<P>) -> Listing {
-    Listing {
-        slices: slices.into_iter().map(|slice| Captured::new(slice).0.erase()).collect(),
-        reducers,
-    }
+    Listing { slices: slices.into_iter().map(erase).collect(), pieces: Vec::new(), reducers }
+}
+
+/// A slice in the form that the lineage keeps.
+pub(super) fn erase<P: Data>(slice: P) -> AnyHandle {
+    Captured::new(slice).0.erase()
 }
 
 /// Spark's rule: slice `i` of `k` begins at ⌊i·n/k⌋.

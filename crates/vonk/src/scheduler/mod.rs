@@ -74,8 +74,6 @@ pub(crate) struct Scheduler {
     running: BTreeMap<TaskId, Running>,
     shuffles: Shuffles,
     executors: Executors,
-    /// Updates from map tasks, which the next job to end takes along.
-    updates: BTreeMap<(StageId, usize), Vec<Update>>,
     broken: Option<Error>,
     next_stage: StageId,
     next_task: TaskId,
@@ -104,15 +102,19 @@ impl Scheduler {
             Input::Report(Report::Lost { executor, reason }) => {
                 self.executor_lost(executor, reason)
             }
+            Input::Report(Report::FailedToStart { executor, reason }) => {
+                self.recall_tasks(executor);
+                self.executor_lost(executor, reason);
+            }
             Input::Report(Report::Added { executor, host, cores }) => {
                 self.executors.add(executor, cores);
                 self.emit(Event::ExecutorAdded { executor, host, cores });
             }
             Input::Report(Report::Broken(error)) => {
                 self.broken = Some(error.clone());
-                let jobs: Vec<_> = self.jobs.keys().copied().collect();
-                jobs.into_iter().for_each(|job| self.finish(job, Err(error.clone())));
+                self.fail_all_jobs(&error);
             }
+            Input::Report(Report::NoExecutors(error)) => self.fail_all_jobs(&error),
         }
         self.launch_tasks();
         std::mem::take(&mut self.actions)
@@ -196,8 +198,9 @@ impl Scheduler {
 
         let sink = job.result_stage().sink;
         let results = self.stage(sink).results.take().expect("a job ends in a result stage");
-        let mut updates: Vec<_> =
-            std::mem::take(&mut self.updates).into_values().flatten().collect();
+        let of_maps =
+            job.plan.iter().map(|plan| std::mem::take(&mut self.stage(plan.sink).updates));
+        let mut updates: Vec<_> = of_maps.flat_map(BTreeMap::into_values).flatten().collect();
         let results = results.into_values(&mut updates);
         self.shuffles.remove_reader(sink, &job.result_stage().shuffles);
         for plan in &job.plan {
@@ -212,6 +215,11 @@ impl Scheduler {
         self.emit(Event::JobEnd { job: id, failure });
         let outcome = Outcome { results: ending.map(|()| results), updates, generation };
         self.actions.push(Action::Finish(id, outcome));
+    }
+
+    fn fail_all_jobs(&mut self, error: &Error) {
+        let jobs: Vec<_> = self.jobs.keys().copied().collect();
+        jobs.into_iter().for_each(|job| self.finish(job, Err(error.clone())));
     }
 
     fn release(&mut self, node: RddId) {

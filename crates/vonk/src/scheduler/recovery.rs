@@ -13,8 +13,8 @@ use crate::{Error, TaskFailure};
 const MAX_LOSSES: u32 = 4;
 
 impl Scheduler {
-    pub(super) fn task_failed(&mut self, sink: RddId, mut failure: TaskFailure) {
-        let (partition, max_failures) = (failure.partition, self.max_failures);
+    pub(super) fn task_failed(&mut self, sink: RddId, partition: usize, mut failure: TaskFailure) {
+        let max_failures = self.max_failures;
         let is_hopeless = if let Error::Lost { block, .. } = failure.cause {
             self.block_lost(sink, block)
         } else {
@@ -54,6 +54,17 @@ impl Scheduler {
         let losses = self.stage(reader).losses.entry((rdd, partition)).or_default();
         *losses += 1;
         *losses > MAX_LOSSES
+    }
+
+    /// Takes back the tasks of an executor that never ran any, so that none counts as a failure.
+    pub(super) fn recall_tasks(&mut self, executor: ExecutorId) {
+        for task in self.running.values_mut() {
+            if task.info.executor == executor && std::mem::take(&mut task.is_wanted) {
+                let stage = self.stages.get_mut(&task.sink).expect("a wanted task has its stage");
+                stage.running.remove(&task.info.partition);
+                stage.tries.entry(task.info.partition).and_modify(|tries| tries.launched -= 1);
+            }
+        }
     }
 
     pub(super) fn executor_lost(&mut self, executor: ExecutorId, reason: String) {

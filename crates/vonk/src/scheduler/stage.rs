@@ -19,6 +19,8 @@ pub(super) struct Stage {
     pub wanted_by: BTreeSet<JobId>,
     /// Only a result stage has these. A map stage's progress outlives it, in its shuffle.
     pub results: Option<Results>,
+    /// What its map tasks added to accumulators, by partition. The first job to end takes it along.
+    pub updates: BTreeMap<usize, Vec<Update>>,
     pub attempt: Option<Attempt>,
     attempts_made: u32,
     /// The task at work on each partition.
@@ -80,6 +82,7 @@ impl Stage {
             jobs: BTreeSet::new(),
             wanted_by: BTreeSet::new(),
             results: wanted.map(|wanted| Results { wanted, done: BTreeMap::new() }),
+            updates: BTreeMap::new(),
             attempt: None,
             attempts_made: 0,
             running: BTreeMap::new(),

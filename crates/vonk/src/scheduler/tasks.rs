@@ -89,7 +89,7 @@ impl Scheduler {
         self.emit(Event::TaskEnd { task: info, end, metrics });
         match outcome {
             Ok(output) => self.task_succeeded(sink, info, output, updates),
-            Err(failure) => self.task_failed(sink, failure),
+            Err(failure) => self.task_failed(sink, info.partition, failure),
         }
     }
 
@@ -120,7 +120,8 @@ impl Scheduler {
         }
         let pipeline = &self.stages[&sink].plan.pipeline;
         let (operation, cause) = (pipeline.sink().scope.clone(), cause(pipeline));
-        let outcome = Err(TaskFailure { operation, partition: info.partition, attempts: 1, cause });
+        let partition = pipeline.partition_of(info.partition);
+        let outcome = Err(TaskFailure { operation, partition, attempts: 1, cause });
         self.task_ended(TaskReport { task, outcome, metrics: None, updates: Vec::new() });
     }
 
@@ -146,7 +147,7 @@ impl Scheduler {
                 let location = Location { node, executor: task.executor, task: task.id };
                 let arrival = self.shuffles.get(sink).add(task.partition, location, digest);
                 if arrival.is_first && !updates.is_empty() {
-                    self.updates.insert((task.stage, task.partition), updates);
+                    self.stage(sink).updates.insert(task.partition, updates);
                 }
                 if arrival.differs {
                     self.redo_consumers(sink);

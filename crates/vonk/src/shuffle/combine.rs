@@ -1,5 +1,6 @@
 //! Combines the values of each key into one.
 
+use std::marker::PhantomData;
 use std::mem::needs_drop;
 
 use super::Workspace;
@@ -46,13 +47,29 @@ where
     }
 }
 
+/// The strategy `S`, with its quick hash.
+struct Quick<S>(PhantomData<S>);
+
+impl<K, S: Hashing<K>> Hashing<K> for Quick<S> {
+    #[inline(always)]
+    fn hash(key: &K) -> Result<u64> {
+        S::quick_hash(key)
+    }
+
+    #[inline(always)]
+    fn equal(a: &K, b: &K) -> Result<bool> {
+        S::equal(a, b)
+    }
+}
+
 /// Combines as much as fits, gives that, and starts again. A key may so come out more than once.
 pub(crate) fn precombine<S: Hashing<K>, K: Data, V: Data, C: Data>(
     rows: Stream<(K, V)>,
     combiner: impl std::ops::Deref<Target: Combiner<V, C>> + 'static,
     workspace: Workspace,
 ) -> Stream<(K, C)> {
-    let (mut rows, mut ended) = (Probes::<S, K, V>::new(rows), false);
+    let mut rows = Probes::<Quick<S>, K, V>::new(rows);
+    let mut ended = false;
     Stream::concat(std::iter::from_fn(move || {
         (!ended).then(|| {
             let mut table = Combined::new(&workspace);

@@ -7,6 +7,7 @@ use super::grouping::{Gathered, Groups, gather, rows_of};
 use super::strategy::Hashing;
 use super::table::{Found, Probes};
 use super::{Group, GroupIter, Workspace};
+use crate::clock::BatchTimer;
 use crate::stream::Stream;
 use crate::{Data, Result};
 
@@ -84,7 +85,8 @@ struct Partners<W> {
 
 impl<S: Hashing<K>, K: Data, V: Data, W: Data> Probe<S, K, V, W> {
     fn fill(&mut self, batch: &mut Vec<Joined<K, V, W>>, want: usize) -> Result<()> {
-        while batch.len() < want {
+        let timer = BatchTimer::start();
+        while batch.len() < want && (batch.is_empty() || !timer.is_up()) {
             if self.fanning_out.is_some() {
                 batch.extend(self.next_partner()?);
                 continue;

@@ -16,6 +16,13 @@ pub trait Hashing<K>: 'static {
     /// The same for equal keys, in every process, with all 64 bits well mixed.
     fn hash(key: &K) -> Result<u64>;
 
+    /// A hash for combining before a shuffle. Equal keys that miss each other there still meet
+    /// after it, so this may be quicker at the cost of that.
+    #[inline(always)]
+    fn quick_hash(key: &K) -> Result<u64> {
+        Self::hash(key)
+    }
+
     /// Whether two keys with the same hash are the same key.
     fn equal(a: &K, b: &K) -> Result<bool>;
 }

@@ -12,7 +12,7 @@ use super::{Medium, Run, RunWriter, Store};
 use crate::codec::footprint;
 use crate::error::LostBlock;
 use crate::memory::Reservation;
-use crate::stream::{BATCH, Stream};
+use crate::stream::{BATCH, Stream, extend_in_time};
 use crate::{Data, Result};
 
 /// One cached partition.
@@ -80,7 +80,7 @@ impl<T: Clone + 'static> Stream<T> {
         let mut at = 0;
         Self::new(move |batch, want| {
             let rest = &rows_of(&owner)[at..];
-            batch.extend_from_slice(&rest[..want.min(rest.len())]);
+            extend_in_time(batch, rest[..want.min(rest.len())].iter().cloned());
             at += batch.len();
             Ok(())
         })

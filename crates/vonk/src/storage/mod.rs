@@ -1,6 +1,7 @@
 //! What an executor keeps between tasks: map outputs and cached partitions, in memory or on disk.
 
 pub(crate) mod cache;
+mod owned_dir;
 mod run;
 mod run_writer;
 mod scratch;
@@ -11,10 +12,11 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use vonk_events::{RddId, TaskId};
 
+pub(crate) use owned_dir::OwnedDir;
 pub(crate) use run::Run;
 pub(crate) use run_writer::{BLOCK, Medium, RunWriter};
 pub use scratch::Scratch;
-pub(crate) use scratch::{OwnedDir, ScratchFile};
+pub(crate) use scratch::ScratchFile;
 
 use crate::Result;
 use crate::memory::{Budget, Reservation};

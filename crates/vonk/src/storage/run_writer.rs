@@ -30,7 +30,7 @@ pub(crate) enum Medium {
 /// Encodes rows into segments. Their blocks are appended as they fill, so nothing needs merging.
 pub(crate) struct RunWriter {
     appender: Rc<RefCell<Appender>>,
-    encoders: Vec<Encoder>,
+    encoders: Vec<Encoder<'static>>,
 }
 
 impl RunWriter {
@@ -82,7 +82,7 @@ impl RunWriter {
 
     /// The encoder of a sequential writer.
     #[inline]
-    pub fn encoder(&mut self) -> &mut Encoder {
+    pub fn encoder(&mut self) -> &mut Encoder<'static> {
         &mut self.encoders[0]
     }
 
@@ -94,7 +94,11 @@ impl RunWriter {
     }
 }
 
-fn encoder(appender: &Rc<RefCell<Appender>>, segment: usize, block_size: usize) -> Encoder {
+fn encoder(
+    appender: &Rc<RefCell<Appender>>,
+    segment: usize,
+    block_size: usize,
+) -> Encoder<'static> {
     let appender = appender.clone();
     Encoder::new(block_size, move |block| appender.borrow_mut().append(segment, block))
 }

@@ -18,7 +18,7 @@ fn a_failure_names_the_operation_its_line_and_the_partition(master: &str) {
     let (errs, line) = (numbers.try_map(|n| u8::try_from(n * 32)), line!());
     assert_fails(
         errs.distinct().count(),
-        &[&format!("try_map at {}:{line} failed in partition 2", file!()), "out of range"],
+        &[&format!("try_map at {}:{line} failed in partition 2", file!()), "too large"],
     );
     let merging = numbers.map(|n| ((), n)).reduce_by_key(|_, _| panic!("cannot merge"));
     assert_fails(merging.count(), &["reduce_by_key at", "cannot merge"]);
@@ -110,4 +110,20 @@ fn bad_settings_are_named() {
     let cores = |master| with("spark.master", master).unwrap().default_parallelism();
     assert_eq!(["local", "local[3]", "local[ 3, 2 ]"].map(cores), [1, 3, 3]);
     assert_eq!(cores("local[*]"), std::thread::available_parallelism().unwrap().get());
+}
+
+#[test]
+fn a_panic_fails_the_task_even_if_a_later_step_catches_it() {
+    fn doggedly<T: 'static>(mut rows: vonk::Rows<T>) -> Vec<T> {
+        let mut next = || std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| rows.next()));
+        (0..200).filter_map(|_| next().ok().flatten()).collect()
+    }
+    let sc = Harness::new(THREADS);
+    let keep = |n: u32| if n == 70 { panic!("seventy") } else { n.is_multiple_of(2) };
+    let numbers = sc.range_in(0..100, 1);
+    let unique = numbers.map(|n| &mut Box::leak(Box::new([n]))[0]).filter(move |n| keep(**n));
+    assert_fails(unique.map_partitions(doggedly).count(), &["filter at", "seventy"]);
+    let owning = numbers.map(Box::new).filter(move |n| keep(**n));
+    assert_fails(owning.map_partitions(doggedly).count(), &["filter at", "seventy"]);
+    assert_fails(numbers.map(keep).map_partitions(doggedly).count(), &["map at", "seventy"]);
 }

@@ -177,3 +177,32 @@ fn the_event_log_is_in_sparks_format_and_has_no_secrets() {
         (4, 0)
     );
 }
+
+#[test]
+fn accumulators_are_whole_when_each_threads_action_returns() {
+    let sc = Harness::new("local[4]");
+    for _ in 0..60 {
+        let counted = || {
+            let calls = sc.accumulator(0);
+            let seen = calls.clone();
+            (calls, sc.range_in(0..20, 4).map(move |n| (seen.add(1), n).1).repartition(2))
+        };
+        let (shared_calls, shared) = counted();
+        std::thread::scope(|threads| {
+            for _ in 0..16 {
+                threads.spawn(|| {
+                    let (calls, own) = counted();
+                    assert_eq!(own.union(&shared).count().unwrap(), 40);
+                    assert_eq!([calls.value(), shared_calls.value()], [20, 20]);
+                });
+            }
+        });
+    }
+}
+
+#[test]
+fn a_pipe_gives_back_the_rows_that_it_was_sent() {
+    let sc = Harness::with(THREADS, &[("vonk.text.encoding", "gbk")]);
+    let rows = ["\u{feff}marked", "a\rb", "c\r", "", "世界"];
+    assert_eq!(sc.parallelize(rows.map(String::from)).pipe(["cat"]).collect().unwrap(), rows);
+}

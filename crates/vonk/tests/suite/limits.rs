@@ -93,16 +93,44 @@ fn large_rows_make_short_batches() {
     struct Large(Vec<u8>);
     impl Drop for Large {
         fn drop(&mut self) {
-            LIVE.fetch_sub(1, Relaxed);
+            LIVE.fetch_sub(usize::from(!self.0.is_empty()), Relaxed);
         }
     }
-    let large = |_| (LIVE.fetch_add(1, Relaxed), Large(vec![1; 4 << 20])).1;
+    const SMALL: usize = 50_000;
+    let row = |n| {
+        (
+            LIVE.fetch_add(usize::from(n >= SMALL), Relaxed),
+            Large(vec![1; usize::from(n >= SMALL) << 22]),
+        )
+            .1
+    };
     let sc = Harness::new("local");
-    for rows in [sc.range(0..200).map(large), sc.range(0..1).flat_map(move |_| (0..200).map(large))]
-    {
+    let numbers = sc.range(0..SMALL + 300);
+    for rows in [
+        sc.range(SMALL..SMALL + 300).map(row),
+        numbers.map(row),
+        numbers.filter_map(move |n| Some(row(n))),
+        numbers.map_partitions(move |numbers| numbers.map(row)),
+        sc.range(0..1).flat_map(move |_| (0..SMALL + 300).map(row)),
+    ] {
         let most_live = rows.map(|row| row.0.len() / (4 << 20) * LIVE.load(Relaxed)).max().unwrap();
-        assert!(most_live <= 40, "{most_live} rows were in memory at once");
+        assert!(most_live <= 100, "{most_live} large rows of {rows:?} were in memory at once");
     }
+}
+
+#[test]
+fn a_task_of_a_deep_union_has_few_steps_and_all_its_memory() {
+    let sc = with_one_megabyte(THREADS);
+    let branch = |start: u64| sc.range_in(start..start + 500, 1).distinct();
+    let deep = (1..2000).fold(branch(0), |all, n| all.union(&branch(500 * n)));
+    assert!(deep.collect().unwrap().into_iter().eq(0..1_000_000));
+    let tasks = sc.take_tasks();
+    assert!(tasks.iter().all(|task| task.steps.len() < 25 && task.spilled_bytes == 0));
+
+    let placed = sc.range(0..4).key_by(|&n| n).partition_by(&vonk::Partitioner::hash(2));
+    let aligned = (1..2000).fold(placed.clone(), |all, _| all.union(&placed));
+    assert_eq!((aligned.count().unwrap(), aligned.num_partitions().unwrap()), (8000, 2));
+    assert!(sc.take_tasks().iter().all(|task| task.steps.len() < 25));
 }
 
 fn a_lineage_ten_thousand_deep_works(master: &str) {

@@ -1,4 +1,4 @@
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::process::{Command, Stdio};
 
 use vonk::{Conf, Context, Error, Output, capture};
@@ -64,12 +64,50 @@ fn an_existing_folder_is_refused_before_any_work_and_at_commit() {
 }
 
 #[test]
-fn sparks_setting_overwrites_too() {
-    let folder = tempfile::tempdir().unwrap();
-    let conf = Conf::new().master(THREADS).set("spark.hadoop.validateOutputSpecs", " False");
-    let sc = vonk::Context::new(conf).unwrap();
-    sc.range_in(7..8, 1).save_as_text_file(folder.path()).unwrap();
-    assert_eq!(std::fs::read_to_string(folder.path().join("part-00000")).unwrap(), "7\n");
+fn sparks_setting_replaces_the_parts_and_keeps_all_else() {
+    let sc = Harness::with(THREADS, &[("spark.hadoop.validateOutputSpecs", " False")]);
+    for name in ["notes.txt", "day=1/x", "part-00000", ".part-00000.crc", "_SUCCESS"] {
+        sc.write(&format!("out/{name}"), "old");
+    }
+    sc.range_in(7..8, 1).save_as_text_file(sc.path("out")).unwrap();
+    assert_eq!(names_in(&sc.path("out")), ["_SUCCESS", "day=1", "notes.txt", "part-00000"]);
+    assert_eq!(sc.text_file(sc.path("out/*")).collect().unwrap(), ["old", "old", "7"]);
+    sc.range_in(7..8, 1).save_as_text_file(sc.path("new/out")).unwrap();
+    assert_eq!(names_in(&sc.path("new/out")), ["_SUCCESS", "part-00000"]);
+}
+
+#[test]
+fn a_folder_whose_parts_were_half_replaced_is_refused_until_it_is_saved_again() {
+    let sc = Harness::with(THREADS, &[("spark.hadoop.validateOutputSpecs", "false")]);
+    let save = || sc.range_in(0..2, 2).save_as_text_file(sc.path("out"));
+    // A folder in the place of a checksum fails the commit between two parts.
+    sc.write("out/.part-00001.crc/file", "");
+    sc.write("out/part-00001", "old");
+    assert_fails(save(), &["cannot commit"]);
+    for path in ["out", "out/part-*"] {
+        assert_fails(sc.text_file(sc.path(path)).count(), &["not one whole output"]);
+    }
+    std::fs::remove_dir_all(sc.path("out/.part-00001.crc")).unwrap();
+    save().unwrap();
+    assert_eq!(sc.text_file(sc.path("out")).collect().unwrap(), ["0", "1"]);
+}
+
+#[test]
+fn an_overwritten_folder_keeps_its_mode_and_group() {
+    let sc = Harness::new(THREADS);
+    let out = sc.path("out");
+    std::fs::create_dir(&out).unwrap();
+    // Root can take any group, and others one of theirs.
+    let groups = rustix::process::getgroups().unwrap().into_iter().map(|group| group.as_raw());
+    groups.chain([4321]).for_each(|group| _ = chown(&out, None, Some(group)));
+    let group = out.metadata().unwrap().gid();
+    for mode in [0o700, 0o2750] {
+        std::fs::set_permissions(&out, PermissionsExt::from_mode(mode)).unwrap();
+        sc.range(0..9).save_as_text_file(Output::new(&out).overwrite()).unwrap();
+        let saved = out.metadata().unwrap();
+        assert_eq!((saved.mode() & 0o7777, saved.gid()), (mode, group));
+    }
+    assert_eq!(out.join("part-00000").metadata().unwrap().gid(), group);
 }
 
 #[test]

@@ -162,8 +162,9 @@ fn an_executor_of_another_build_is_refused() {
         .status();
     assert!(copy.unwrap().success());
     let arguments = ["--exact", std::thread::current().name().unwrap()].map(Into::into).into();
+    let image = vonk::engine::Image::open(&own).unwrap();
     let launcher =
-        vonk::engine::Launcher { program: other, arguments, environment: Vec::new(), image: own };
+        vonk::engine::Launcher { program: other, arguments, environment: Vec::new(), image };
     let host = vonk::engine::Host { launcher, check_interrupt: || Ok(()), source_line: |_| None };
     assert_fails(
         Context::hosted(Conf::new().master("local"), host).unwrap().range(0..9).count(),

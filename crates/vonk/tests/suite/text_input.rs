@@ -1,11 +1,15 @@
 use std::io::Write;
+use std::path::PathBuf;
 
 use rand::RngExt;
 use vonk::{Compression, Error, Input, Output};
 
-use crate::support::{Harness, THREADS, assert_fails, for_seeds, on_both_back_ends};
+use crate::support::*;
 
-on_both_back_ends!(whole_files_and_records);
+on_both_back_ends!(
+    whole_files_and_records,
+    partitions_are_sparks_and_are_divided_only_where_nothing_can_tell
+);
 
 fn read(sc: &Harness, input: impl Into<Input>) -> Vec<String> {
     sc.text_file(input).map(String::from).collect().unwrap()
@@ -57,18 +61,69 @@ fn small_files_are_split_as_in_spark() {
 }
 
 #[test]
-fn large_inputs_keep_every_core_busy_after_the_shuffle_too() {
+fn a_compressed_input_keeps_every_core_busy_after_the_shuffle() {
     let sc = Harness::new("local[16]");
-    let sparse = |name, megabytes: u64| {
-        std::fs::File::create(sc.path(name)).unwrap().set_len(megabytes << 20).unwrap();
-        sc.text_file(sc.path(name))
-    };
-    assert_eq!(sparse("plain", 64).num_partitions().unwrap(), 16);
-    let packed = sparse("packed.gz", 20);
+    std::fs::File::create(sc.path("packed.gz")).unwrap().set_len(20 << 20).unwrap();
+    let packed = sc.text_file(sc.path("packed.gz"));
     assert_eq!(
         (packed.num_partitions().unwrap(), packed.distinct().num_partitions().unwrap()),
         (1, 16)
     );
+}
+
+/// Two files of 9 MB, whose lines begin with their numbers.
+fn two_large_files(sc: &Harness) -> vonk::Rdd<u32> {
+    for (name, numbers) in [("in/a", 0..900), ("in/b", 900..1800)] {
+        sc.write(name, String::from_iter(numbers.map(|n| format!("{n:<9999}\n"))));
+    }
+    sc.text_file(sc.path("in")).map(|line| line[..4].trim().parse().unwrap())
+}
+
+fn partitions_are_sparks_and_are_divided_only_where_nothing_can_tell(master: &str) {
+    let sc = Harness::new(master);
+    let numbers = two_large_files(&sc);
+    assert_eq!(numbers.map_partitions(|rows| rows.skip(1)).count().unwrap(), 1798);
+    assert_eq!(
+        numbers.zip_with_index().filter(|&(n, at)| u64::from(n) == at).count().unwrap(),
+        1800
+    );
+    assert_eq!((numbers.num_partitions().unwrap(), sc.take_tasks().len()), (2, 2 + 5));
+
+    let placed = numbers.map(|n| (n, vonk::TaskContext::get().unwrap().partition_id() as u32));
+    assert_eq!(placed.collect().unwrap(), Vec::from_iter((0..1800).map(|n| (n, n / 900))));
+    assert_eq!(sc.take_tasks().len(), 4);
+    assert_fails(numbers.map(|n| 1 / (1799 - n)).count(), &["in partition 1"]);
+}
+
+#[test]
+fn a_divided_shuffle_is_recomputed_alike_after_its_input_is_cached() {
+    vonk::init();
+    let sc = Harness::new(PROCESSES);
+    let numbers = two_large_files(&sc);
+    let shuffled = numbers.repartition(2);
+    let before = shuffled.collect().unwrap();
+    assert_eq!(numbers.cache().count().unwrap(), 1800);
+    let is_output = |path: &PathBuf| path.to_string_lossy().contains("/map-");
+    let outputs = Vec::from_iter(files_under(sc.scratch.path()).into_iter().filter(is_output));
+    assert_eq!(outputs.len(), 4);
+    std::fs::remove_file(&outputs[1]).unwrap();
+    assert_eq!(shuffled.collect().unwrap(), before);
+}
+
+#[test]
+fn globs_match_as_hadoops_do_but_never_a_staging_folder() {
+    let sc = Harness::new(THREADS);
+    for name in
+        ["log", "log.1", "é.txt", "_x/a", "a/x", "b/y", ".vonk-staging-1/a", "_vonk-staging/a"]
+    {
+        sc.write(name, name);
+    }
+    assert_eq!(read(&sc, sc.path("log{,.1}")), ["log", "log.1"]);
+    assert_eq!(read(&sc, sc.path("?.txt")), ["é.txt"]);
+    assert_eq!(read(&sc, sc.path("*/a")), ["_x/a"]);
+    assert_eq!(read(&sc, sc.path("{b/y,a/{x,z}}")), ["a/x", "b/y"]);
+    assert_fails(sc.text_file(sc.path("{log")).count(), &["a { has no }"]);
+    assert_fails(sc.text_file(sc.path(&"{a/,b/}".repeat(40))).count(), &["over 10000 paths"]);
 }
 
 #[test]
@@ -132,13 +187,11 @@ fn compressed_files_come_back_and_cut_ones_fail() {
             .unwrap();
         assert_eq!(read(&sc, sc.path(ending)), expected);
         let bytes = std::fs::read(sc.path(&format!("{ending}/part-00000.{ending}"))).unwrap();
-        if compression != Compression::Deflate {
-            assert_eq!(
-                read(&sc, sc.write(&format!("twice.{}", ending.to_uppercase()), bytes.repeat(2)))
-                    .len(),
-                6000
-            );
-        }
+        let twice = sc.write(&format!("twice.{}", ending.to_uppercase()), bytes.repeat(2));
+        assert_eq!(read(&sc, twice).len(), 6000);
+        let archive = sc.write(&format!("archive.tar.{ending}"), &bytes);
+        assert_fails(sc.text_file(&archive).count(), &[&format!(".tar.{ending} is not supported")]);
+        assert_fails(sc.whole_text_files(&archive).count(), &["is not supported"]);
         for cut in [3, bytes.len() / 2, bytes.len() - 1] {
             assert_fails(
                 sc.text_file(sc.write(&format!("cut.{ending}"), &bytes[..cut])).count(),
@@ -194,13 +247,26 @@ fn whole_files_and_records(master: &str) {
 }
 
 #[test]
-fn a_file_that_has_become_shorter_is_an_error_however_it_is_split() {
+fn a_file_that_has_changed_is_an_error_however_it_is_split() {
     let sc = Harness::new(THREADS);
-    for partitions in [1, 2] {
-        let lines =
-            sc.text_file(Input::new(sc.write("log", "a\nb\nc\n")).min_partitions(partitions));
-        assert_eq!(lines.count().unwrap(), 3);
-        sc.write("log", "a\n");
-        assert_fails(lines.count(), &["log", "has become shorter"]);
+    let write_old = || {
+        let path = sc.write("log", "a\nb\nc\n");
+        std::fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        path
+    };
+    for (partitions, later) in
+        [(1, "a\n"), (2, "a\n"), (1, "one\ntwo\n"), (2, "one\ntwo\n"), (2, "d\ne\nf\n")]
+    {
+        let input = Input::new(write_old()).min_partitions(partitions);
+        let (lines, files) = (sc.text_file(input.clone()), sc.binary_files(input));
+        assert_eq!((lines.count().unwrap(), files.count().unwrap()), (3, 1));
+        sc.write("log", later);
+        assert_fails(lines.count(), &["log", "has changed since it was listed"]);
+        assert_fails(files.count(), &["log", "has changed since it was listed"]);
     }
+
+    let path = sc.write("long", "line\n".repeat(100_000));
+    let lines = sc.text_file(Input::new(&path).min_partitions(1));
+    let rewriting = lines.map(move |_| std::fs::write(&path, "other\n").unwrap());
+    assert_fails(rewriting.count(), &["long", "has changed since it was listed"]);
 }

@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use rustix::process::{Signal, kill_current_process_group};
 use vonk_events::TaskId;
 
-use super::launch;
 use super::wire::{self, Build, Contents, Setup, ShippedTask, ToDriver, ToExecutor};
+use super::{Image, launch};
 use crate::closure::{AnyHandle, Handle, HandleId, Packed, Travel};
 use crate::error::IoContext;
 use crate::executor::outputs::{Lines, Peers};
@@ -34,7 +34,7 @@ type AroundTask = fn(&Path, &mut dyn FnMut());
 ///
 /// `image` is the executable or library that vonk is linked into. The process must have no other
 /// thread that reads the environment.
-pub fn serve(image: &Path, around_task: AroundTask) -> ! {
+pub fn serve(image: Result<Image>, around_task: AroundTask) -> ! {
     #[allow(unsafe_code)]
     // SAFETY: this is the first thing that an executor does. The only other thread there can be is
     // the test harness's, which is waiting for this one.
@@ -47,13 +47,14 @@ pub fn serve(image: &Path, around_task: AroundTask) -> ! {
     std::process::exit(1)
 }
 
-fn try_serve(image: &Path, around_task: AroundTask) -> io::Result<()> {
+fn try_serve(image: Result<Image>, around_task: AroundTask) -> io::Result<()> {
+    crate::store::note_executor_start();
     // Tasks and their children get an empty standard input in place of the socket.
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let mut from_driver = BufReader::new(socket.try_clone()?);
 
-    let own = launch::own_build(image).map_err(io::Error::other)?;
+    let own = image.and_then(|image| image.build()).map_err(io::Error::other)?;
     wire::send(&mut &socket, &own)?;
     if wire::receive::<Build>(&mut from_driver)? != own {
         return Ok(());

@@ -2,14 +2,11 @@
 
 use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
-use std::hash::Hasher;
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use super::wire::Build;
-use crate::error::IoContext;
+use super::Image;
 use crate::{Error, Result};
 
 /// Set in a child, and cleared there at once so that its own children do not inherit it.
@@ -27,7 +24,7 @@ thread_local! {
 /// In the driver it returns at once. In an executor process it serves tasks and never returns.
 pub fn init() {
     if std::env::var_os(EXECUTOR_MARKER).is_some() {
-        super::serve(&std::env::current_exe().unwrap_or_default(), |_, task| task());
+        super::serve(Image::of_this_program(), |_, task| task());
     }
     // The test harness runs each test on a thread that has the test's name.
     let thread = std::thread::current();
@@ -49,7 +46,7 @@ pub struct Launcher {
     /// Variables to set, beyond those that it inherits.
     pub environment: Vec<(OsString, OsString)>,
     /// The executable or library that vonk is linked into.
-    pub image: PathBuf,
+    pub image: Image,
 }
 
 impl Launcher {
@@ -61,8 +58,8 @@ impl Launcher {
                  test). Without it, each of them would run the whole program again",
             )
         })?;
-        let program = std::env::current_exe().doing("find", Path::new("this program"))?;
-        Ok(Self { image: program.clone(), program, arguments, environment: Vec::new() })
+        let image = Image::of_this_program()?;
+        Ok(Self { program: image.path().into(), image, arguments, environment: Vec::new() })
     }
 
     /// What an executor's environment must have.
@@ -71,32 +68,9 @@ impl Launcher {
         own.chain([(EXECUTOR_MARKER.as_ref(), "1".as_ref())])
     }
 
-    pub(in crate::executor) fn build(&self) -> Result<Build> {
-        own_build(&self.image)
-    }
-
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).envs(self.variables());
         command
     }
-}
-
-/// The length and hash of the binary that this process runs. It is read once, as the file may
-/// later be replaced.
-pub fn own_build(image: &Path) -> Result<Build> {
-    static BUILD: OnceLock<Result<Build>> = OnceLock::new();
-    BUILD.get_or_init(|| hash_file(image).doing("read", image)).clone()
-}
-
-fn hash_file(path: &Path) -> std::io::Result<Build> {
-    let mut file = BufReader::with_capacity(1 << 16, std::fs::File::open(path)?);
-    let (mut length, mut hasher) = (0, crc32fast::Hasher::new());
-    while let chunk @ [_, ..] = file.fill_buf()? {
-        hasher.write(chunk);
-        let read = chunk.len();
-        length += read as u64;
-        file.consume(read);
-    }
-    Ok(Build(length, hasher.finish()))
 }

@@ -5,7 +5,6 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Child;
 
 use crossbeam_channel::{Receiver, Sender};
@@ -13,7 +12,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use vonk_events::ExecutorId;
 
 use super::wire::{self, Build, Setup, ToDriver};
-use super::{Fleet, Recipe, Shipper, Turn, launch, turns};
+use super::{Fleet, Image, Recipe, Shipper, Turn, turns};
 use crate::error::IoContext;
 use crate::executor::Order;
 use crate::{Error, Result};
@@ -47,7 +46,7 @@ pub(super) struct Link {
     socket: UnixStream,
     orders: Receiver<Order>,
     setup: Setup,
-    image: PathBuf,
+    image: Image,
 }
 
 impl Link {
@@ -68,12 +67,18 @@ impl Link {
 
     /// Carries messages until the process ends, and says how it did. It is an error if it never
     /// got ready. `drop_remote` is called while the process's number cannot yet be reused.
-    pub fn serve(mut self, fleet: &Fleet, drop_remote: impl FnOnce()) -> Result<String> {
+    pub fn serve(
+        mut self,
+        fleet: &Fleet,
+        on_ready: impl FnOnce() + Send,
+        drop_remote: impl FnOnce(),
+    ) -> Result<String> {
         let pid = Pid::from_child(&self.child);
         let was_ready = std::thread::scope(|threads| {
             let talk = threads.spawn(|| {
                 let was_ready = self.shake_hands();
                 if let Ok(true) = was_ready {
+                    on_ready();
                     threads.spawn(|| self.send_orders(fleet));
                     self.receive_reports(fleet);
                 }
@@ -97,12 +102,14 @@ impl Link {
     }
 
     fn shake_hands(&self) -> Result<bool> {
-        let (own, mut socket) = (launch::own_build(&self.image)?, &self.socket);
+        let own = self.image.build()?;
+        let mut socket = &self.socket;
         match wire::send(&mut socket, &own).and_then(|()| wire::receive::<Build>(&mut socket)) {
             Ok(theirs) if theirs == own => Ok(wire::send(&mut socket, &self.setup).is_ok()),
             Ok(_) => Err(Error::Executor(format!(
-                "an executor runs another build than the driver. Has {} been replaced?",
-                self.image.display()
+                "an executor runs another build than the driver. Has {} been replaced? Then start \
+                 the program again",
+                self.image.path().display()
             ))),
             Err(_) => Ok(false),
         }

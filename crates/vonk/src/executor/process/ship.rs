@@ -54,7 +54,9 @@ impl Depot {
             let path = wire::value_path(&self.folder, handle.id());
             let unfinished = path.with_extension("new");
             let written = std::fs::write(&unfinished, std::mem::take(&mut packed.bytes));
-            written.and_then(|()| std::fs::rename(unfinished, &path)).doing("write", &path)?;
+            let written = written.and_then(|()| std::fs::rename(&unfinished, &path));
+            // On a full disk, what was written would leave no room for later jobs.
+            written.inspect_err(|_| _ = std::fs::remove_file(unfinished)).doing("write", &path)?;
             values.insert(handle.id(), (handle.watch(), packed.clone()));
             self.has_changed.store(true, Relaxed);
         }

@@ -17,7 +17,7 @@ use crate::{Error, codec};
 const LENGTH: usize = size_of::<u64>();
 
 /// The first message each way. It is all that is read from an executor of another build.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Build(pub u64, pub u64);
 
 impl std::fmt::Display for Build {

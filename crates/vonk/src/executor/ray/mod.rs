@@ -51,12 +51,12 @@ impl Ray {
         shared: &Path,
         report: Reporter,
     ) -> Result<Self> {
-        let build = launcher.build()?;
+        let build = launcher.image.build()?;
         let text = |word: &std::ffi::OsStr| word.to_string_lossy().into_owned();
         let mut command = Vec::new();
         if is_executable {
-            std::fs::copy(&launcher.image, shared.join("program"))
-                .doing("copy", &launcher.image)?;
+            std::fs::copy(launcher.image.path(), shared.join("program"))
+                .doing("copy", launcher.image.path())?;
             command.push("program".into());
             command.extend(launcher.arguments.iter().map(|argument| text(argument)));
         }

@@ -68,7 +68,7 @@ impl Cluster {
     }
 
     fn rdd(&mut self, partitions: usize, reads: &[RddId]) -> RddId {
-        let none = Layout::Source(Arc::new(|| Ok(Listing { slices: Vec::new(), reducers: 0 })));
+        let none = Layout::Source(Arc::new(|| Ok(Listing::default())));
         self.add(if partitions == 0 { none } else { Layout::Fixed(partitions) }, Vec::new(), reads)
     }
 
@@ -102,8 +102,10 @@ impl Cluster {
     pub fn submit_on(&mut self, rdd: RddId, has_effects: bool) -> RddId {
         let sink = self.add(Layout::Same, vec![rdd], &[]);
         let partitions = (0..Lineage::resolve(&self.lineage, sink).unwrap().partitions).collect();
-        let (plan, properties) =
-            (self.lineage.get_mut().plan(sink), Captured::new(Default::default()));
+        let (plan, properties) = (
+            self.lineage.get_mut().plan(sink, &Default::default()),
+            Captured::new(Default::default()),
+        );
         self.handle(Input::Submit(sink, Job { plan, partitions, properties, has_effects }));
         sink
     }
@@ -272,7 +274,7 @@ impl Cluster {
         if results.is_empty() {
             return;
         }
-        let plan = self.lineage.get_mut().plan(job);
+        let plan = self.lineage.get_mut().plan(job, &Default::default());
         for stage in &plan {
             let inputs = stage.pipeline.steps[0].shuffles.iter();
             let inputs = inputs.flat_map(|&rdd| self.accepted.range((rdd, 0)..(rdd + 1, 0)));

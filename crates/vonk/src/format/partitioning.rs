@@ -1,0 +1,234 @@
+//! How files are divided among partitions, by Spark's rules, and partitions among tasks.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Compression, FileSplit, Input, InputFormat, Records};
+use crate::store::InputFile;
+use crate::{BoxError, Conf, Result};
+
+/// Hadoop's block size, on a local disk and on S3.
+const BLOCK_SIZE: u64 = 32 << 20;
+const MAX_PARTITION_BYTES: u64 = 128 << 20;
+const OPEN_COST: u64 = 4 << 20;
+
+/// The bytes that are worth a task of their own.
+const WORTH_A_TASK: u64 = 4 << 20;
+/// With a few tasks for each core, a slow one holds up less, and tables fit the processor's cache.
+/// On a cluster a task costs milliseconds, which is more than that gains.
+const ROUNDS: u64 = 4;
+/// About how much text shrinks when it is compressed.
+const COMPRESSION_RATIO: u64 = 4;
+
+/// The files of one input, for an [`InputFormat`] to divide among partitions.
+#[derive(Debug)]
+pub struct InputFiles {
+    files: Vec<InputFile>,
+    conf: Conf,
+    asked: Option<u64>,
+    cores: u64,
+    is_cluster: bool,
+}
+
+impl InputFiles {
+    pub(crate) fn new(
+        files: Vec<InputFile>,
+        input: &Input,
+        conf: Conf,
+        cores: usize,
+        is_cluster: bool,
+    ) -> Self {
+        let asked = input.min_partitions.map(|asked| asked.max(1) as u64);
+        Self { files, conf, asked, cores: cores as u64, is_cluster }
+    }
+
+    /// Each file as one split, in order.
+    pub fn whole_files(&self) -> impl Iterator<Item = FileSplit> {
+        self.files.iter().map(|file| FileSplit::new(file.clone(), 0..file.length()))
+    }
+
+    /// How many partitions the user has asked for. As in Spark, the default is at most two.
+    pub fn min_partitions(&self) -> usize {
+        self.asked.unwrap_or(self.cores.min(2)) as usize
+    }
+
+    fn bytes(&self) -> u64 {
+        self.files.iter().map(InputFile::length).sum()
+    }
+
+    /// A partition for each split, cut at multiples of `unit` as Spark's `textFile` cuts.
+    pub fn cut(&self, unit: u64) -> Result<Vec<Vec<FileSplit>>> {
+        self.cut_to(self.bytes() / self.min_partitions() as u64, unit)
+    }
+
+    /// As Spark's `binaryRecords` cuts: only by blocks, unless partitions have been asked for.
+    pub(super) fn cut_by_blocks(&self, unit: u64) -> Result<Vec<Vec<FileSplit>>> {
+        let largest = self.hadoop_size(
+            "mapreduce.input.fileinputformat.split.maxsize",
+            "mapred.max.split.size",
+        )?;
+        self.cut_to(
+            self.asked.map(|asked| self.bytes() / asked).or(largest).unwrap_or(u64::MAX),
+            unit,
+        )
+    }
+
+    fn cut_to(&self, goal: u64, unit: u64) -> Result<Vec<Vec<FileSplit>>> {
+        let smallest = self.hadoop_size(
+            "mapreduce.input.fileinputformat.split.minsize",
+            "mapred.min.split.size",
+        )?;
+        let on_disk = self.conf.size("spark.hadoop.fs.local.block.size")?;
+        let in_buckets = self.conf.size("spark.hadoop.fs.s3a.block.size")?;
+        let mut partitions = Vec::new();
+        for whole in self.whole_files().filter(|file| file.length() > 0) {
+            let block = if whole.file().location.is_local() { on_disk } else { in_buckets };
+            let size = goal.min(block.unwrap_or(BLOCK_SIZE)).max(smallest.unwrap_or(1));
+            partitions.extend(
+                whole.cut((size / unit).max(1) * unit, 1)?.into_iter().map(|split| vec![split]),
+            );
+        }
+        Ok(partitions)
+    }
+
+    fn hadoop_size(&self, key: &str, older_key: &str) -> Result<Option<u64>> {
+        let size = |key| self.conf.size(&format!("spark.hadoop.{key}"));
+        Ok(size(key)?.or(size(older_key)?))
+    }
+
+    /// Whole files, packed together as Spark's `wholeTextFiles` packs them.
+    pub fn pack(&self) -> Vec<Vec<FileSplit>> {
+        pack(self.whole_files(), self.bytes().div_ceil(self.min_partitions() as u64))
+    }
+
+    /// As Spark's `binaryFiles` packs them.
+    pub(super) fn pack_with_open_cost(&self) -> Result<Vec<Vec<FileSplit>>> {
+        let cores = self.cores.max(self.asked.unwrap_or(0));
+        Ok(pack(self.whole_files(), self.size_with_open_cost("spark.files", cores)?.0))
+    }
+
+    /// The size of a partition where each file also costs something to open, and that cost.
+    fn size_with_open_cost(&self, prefix: &str, partitions: u64) -> Result<(u64, u64)> {
+        let largest = self.conf.size(&format!("{prefix}.maxPartitionBytes"))?;
+        let cost = self.conf.size(&format!("{prefix}.openCostInBytes"))?.unwrap_or(OPEN_COST);
+        let share = (self.bytes() + cost * self.files.len() as u64) / partitions;
+        Ok((share.max(cost).min(largest.unwrap_or(MAX_PARTITION_BYTES)).max(1), cost))
+    }
+
+    /// As Spark SQL divides the files of a table: cut, and then packed, the largest split first.
+    fn cut_and_pack(&self, unit: Option<u64>) -> Result<Vec<Vec<FileSplit>>> {
+        let count = |text: &str| text.parse().ok().filter(|&count| count > 0);
+        let least = self.conf.read("spark.sql.files.minPartitionNum", "a number from 1", count)?;
+        let (size, cost) =
+            self.size_with_open_cost("spark.sql.files", least.unwrap_or(self.cores))?;
+        let mut splits = Vec::new();
+        for whole in self.whole_files().filter(|file| file.length() > 0) {
+            splits.extend(whole.cut(unit.map_or(u64::MAX, |unit| size.next_multiple_of(unit)), 0)?);
+        }
+        splits.sort_by_key(|split| Reverse(split.length()));
+        let mut partitions: Vec<Vec<FileSplit>> = Vec::new();
+        let mut filled = 0;
+        for split in splits {
+            if partitions.is_empty() || filled + split.length() > size {
+                partitions.push(Vec::new());
+                filled = 0;
+            }
+            filled += split.length() + cost;
+            partitions.last_mut().expect("a partition is open").push(split);
+        }
+        Ok(partitions)
+    }
+
+    /// How many tasks suit so many bytes: full rounds of all cores, if there is enough for that.
+    fn tasks_for(&self, bytes: u64) -> u64 {
+        let rounds = if self.is_cluster { 1 } else { ROUNDS };
+        match bytes / WORTH_A_TASK {
+            tasks if tasks < self.cores => tasks.max(1),
+            tasks => {
+                self.cores
+                    * (tasks / self.cores).min(rounds).max(bytes.div_ceil(BLOCK_SIZE * self.cores))
+            }
+        }
+    }
+
+    /// What the data calls for after a shuffle, even if the files cannot be split.
+    pub(crate) fn reducers(&self) -> usize {
+        let is_compressed = |file: &InputFile| matches!(Compression::of(file.path()), Ok(Some(_)));
+        let ratio = |file| if is_compressed(file) { COMPRESSION_RATIO } else { 1 };
+        self.tasks_for(self.files.iter().map(|file| file.length() * ratio(file)).sum()) as usize
+    }
+
+    /// Divides `partition` into pieces that keep all cores busy, for stages that cannot tell.
+    /// A user who has asked for a number of partitions gets that many tasks.
+    pub(crate) fn pieces(
+        &self,
+        partition: &[FileSplit],
+        unit: Option<u64>,
+        size: u64,
+    ) -> Result<Vec<Vec<FileSplit>>> {
+        let count = |bytes: u64, size: u64| ((bytes + size / 2) / size).max(1);
+        let bytes = partition.iter().map(FileSplit::length).sum();
+        if self.asked.is_some() || count(bytes, size) == 1 {
+            return Ok(vec![partition.to_vec()]);
+        }
+        let size = bytes / count(bytes, size);
+        let mut splits = Vec::new();
+        for split in partition.iter().cloned() {
+            let even = split.length().div_ceil(count(split.length(), size)).max(1);
+            match unit {
+                Some(unit) => splits.extend(split.cut(even.next_multiple_of(unit), 0)?),
+                None => splits.push(split),
+            }
+        }
+        Ok(pack(splits, size / 4 * 3))
+    }
+
+    /// About how many bytes each of the [`pieces`](Self::pieces) is to have.
+    pub(crate) fn piece_size(&self) -> u64 {
+        (self.bytes() / self.tasks_for(self.bytes())).max(WORTH_A_TASK)
+    }
+}
+
+/// Gathers neighbours until they have `size` bytes.
+fn pack(splits: impl IntoIterator<Item = FileSplit>, size: u64) -> Vec<Vec<FileSplit>> {
+    let mut packs: Vec<Vec<FileSplit>> = Vec::new();
+    let mut filled = u64::MAX;
+    for split in splits {
+        if filled >= size.max(1) {
+            packs.push(Vec::new());
+            filled = 0;
+        }
+        filled += split.length();
+        packs.last_mut().expect("a pack is open").push(split);
+    }
+    packs
+}
+
+/// The format `F`, with the partitions and the settings of Spark SQL's `spark.read`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AsTable<F>(pub F);
+
+impl<F: InputFormat> InputFormat for AsTable<F> {
+    type Row = F::Row;
+    const NAME: &str = F::NAME;
+
+    fn configure(&mut self, conf: &Conf) -> Result<(), BoxError> {
+        let skipping = ["spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles"];
+        conf.refuse_flag(&skipping, false, "name only what is to be read")?;
+        conf.refuse(&["spark.sql.files.maxPartitionNum"], str::is_empty, "coalesce the RDD")?;
+        self.0.configure(conf)
+    }
+
+    fn split_unit(&self) -> Option<u64> {
+        self.0.split_unit()
+    }
+
+    fn partitions(&self, input: &InputFiles) -> Result<Vec<Vec<FileSplit>>, BoxError> {
+        Ok(input.cut_and_pack(self.split_unit())?)
+    }
+
+    fn read(&self, split: FileSplit) -> Result<Records<F::Row>, BoxError> {
+        self.0.read(split)
+    }
+}
