@@ -39,7 +39,7 @@ impl<'sink> Encoder<'sink> {
         self.block
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         Ok(self.element(value)?)
     }
@@ -114,7 +114,7 @@ impl<'sink> Encoder<'sink> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
         if self.block.len() >= self.block_size {
             self.flush()?;

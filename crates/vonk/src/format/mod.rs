@@ -11,6 +11,7 @@ mod lines;
 mod objects;
 mod output;
 mod partitioning;
+mod pieces;
 mod splits;
 mod text;
 

@@ -1,34 +1,27 @@
-//! How files are divided among partitions, by Spark's rules, and partitions among tasks.
+//! How files are divided among partitions, by Spark's rules.
 
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Compression, FileSplit, Input, InputFormat, Records};
+use super::{FileSplit, Input, InputFormat, Records};
 use crate::store::InputFile;
 use crate::{BoxError, Conf, Result};
 
 /// Hadoop's block size, on a local disk and on S3.
-const BLOCK_SIZE: u64 = 32 << 20;
+pub(super) const BLOCK_SIZE: u64 = 32 << 20;
 const MAX_PARTITION_BYTES: u64 = 128 << 20;
 const OPEN_COST: u64 = 4 << 20;
-
-/// The bytes that are worth a task of their own.
-const WORTH_A_TASK: u64 = 4 << 20;
-/// With a few tasks for each core, a slow one holds up less, and tables fit the processor's cache.
-/// On a cluster a task costs milliseconds, which is more than that gains.
-const ROUNDS: u64 = 4;
-/// About how much text shrinks when it is compressed.
-const COMPRESSION_RATIO: u64 = 4;
 
 /// The files of one input, for an [`InputFormat`] to divide among partitions.
 #[derive(Debug)]
 pub struct InputFiles {
-    files: Vec<InputFile>,
+    pub(super) files: Vec<InputFile>,
     conf: Conf,
-    asked: Option<u64>,
-    cores: u64,
-    is_cluster: bool,
+    /// The number of partitions that the user has asked for.
+    pub(super) asked: Option<u64>,
+    pub(super) cores: u64,
+    pub(super) is_cluster: bool,
 }
 
 impl InputFiles {
@@ -53,7 +46,7 @@ impl InputFiles {
         self.asked.unwrap_or(self.cores.min(2)) as usize
     }
 
-    fn bytes(&self) -> u64 {
+    pub(super) fn bytes(&self) -> u64 {
         self.files.iter().map(InputFile::length).sum()
     }
 
@@ -139,59 +132,10 @@ impl InputFiles {
         }
         Ok(partitions)
     }
-
-    /// How many tasks suit so many bytes: full rounds of all cores, if there is enough for that.
-    fn tasks_for(&self, bytes: u64) -> u64 {
-        let rounds = if self.is_cluster { 1 } else { ROUNDS };
-        match bytes / WORTH_A_TASK {
-            tasks if tasks < self.cores => tasks.max(1),
-            tasks => {
-                self.cores
-                    * (tasks / self.cores).min(rounds).max(bytes.div_ceil(BLOCK_SIZE * self.cores))
-            }
-        }
-    }
-
-    /// What the data calls for after a shuffle, even if the files cannot be split.
-    pub(crate) fn reducers(&self) -> usize {
-        let is_compressed = |file: &InputFile| matches!(Compression::of(file.path()), Ok(Some(_)));
-        let ratio = |file| if is_compressed(file) { COMPRESSION_RATIO } else { 1 };
-        self.tasks_for(self.files.iter().map(|file| file.length() * ratio(file)).sum()) as usize
-    }
-
-    /// Divides `partition` into pieces that keep all cores busy, for stages that cannot tell.
-    /// A user who has asked for a number of partitions gets that many tasks.
-    pub(crate) fn pieces(
-        &self,
-        partition: &[FileSplit],
-        unit: Option<u64>,
-        size: u64,
-    ) -> Result<Vec<Vec<FileSplit>>> {
-        let count = |bytes: u64, size: u64| ((bytes + size / 2) / size).max(1);
-        let bytes = partition.iter().map(FileSplit::length).sum();
-        if self.asked.is_some() || count(bytes, size) == 1 {
-            return Ok(vec![partition.to_vec()]);
-        }
-        let size = bytes / count(bytes, size);
-        let mut splits = Vec::new();
-        for split in partition.iter().cloned() {
-            let even = split.length().div_ceil(count(split.length(), size)).max(1);
-            match unit {
-                Some(unit) => splits.extend(split.cut(even.next_multiple_of(unit), 0)?),
-                None => splits.push(split),
-            }
-        }
-        Ok(pack(splits, size / 4 * 3))
-    }
-
-    /// About how many bytes each of the [`pieces`](Self::pieces) is to have.
-    pub(crate) fn piece_size(&self) -> u64 {
-        (self.bytes() / self.tasks_for(self.bytes())).max(WORTH_A_TASK)
-    }
 }
 
 /// Gathers neighbours until they have `size` bytes.
-fn pack(splits: impl IntoIterator<Item = FileSplit>, size: u64) -> Vec<Vec<FileSplit>> {
+pub(super) fn pack(splits: impl IntoIterator<Item = FileSplit>, size: u64) -> Vec<Vec<FileSplit>> {
     let mut packs: Vec<Vec<FileSplit>> = Vec::new();
     let mut filled = u64::MAX;
     for split in splits {

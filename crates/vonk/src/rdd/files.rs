@@ -140,15 +140,7 @@ impl Context {
 fn listing<F: InputFormat>(format: F, files: &InputFiles) -> Result<Listing> {
     let partitions = format.partitions(files).map_err(Error::user)?;
     let slice = |splits| erase::<FileSlice<F>>((format.clone(), splits));
-    let size = files.piece_size();
-    let mut pieces = Vec::new();
-    for (partition, splits) in partitions.iter().enumerate() {
-        let own = files.pieces(splits, format.split_unit(), size)?;
-        pieces.extend(own.into_iter().map(|splits| (partition, splits)));
-    }
-    if pieces.len() == partitions.len() {
-        pieces.clear();
-    }
+    let pieces = files.pieces(&partitions, format.split_unit())?;
     Ok(Listing {
         pieces: pieces
             .into_iter()

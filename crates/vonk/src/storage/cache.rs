@@ -80,7 +80,11 @@ impl<T: Clone + 'static> Stream<T> {
         let mut at = 0;
         Self::new(move |batch, want| {
             let rest = &rows_of(&owner)[at..];
-            extend_in_time(batch, rest[..want.min(rest.len())].iter().cloned());
+            let next = &rest[..want.min(rest.len())];
+            match std::mem::needs_drop::<T>() {
+                true => extend_in_time(batch, next.iter().cloned()),
+                false => batch.extend_from_slice(next),
+            }
             at += batch.len();
             Ok(())
         })
