@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use vonk::engine::{from_bytes, to_bytes};
+use vonk::embed::{from_bytes, to_bytes};
 use vonk::{Data, Group, Text};
 
 fn check<T: Data + PartialEq + std::fmt::Debug>(bytes: &[u8]) {

@@ -13,7 +13,8 @@ const USERS: f64 = 500_000.0;
 const PAGES: f64 = 200_000.0;
 
 pub fn generate(path: &Path, scale: f64) -> Result<(), BoxError> {
-    let (out, random) = (&mut BufWriter::new(File::create(path)?), &mut Random::seed_from_u64(1));
+    let out = &mut BufWriter::new(File::create(path)?);
+    let random = &mut Random::seed_from_u64(1);
     let scaled = |count: f64| (count * scale).ceil() as usize;
     match path.file_stem().and_then(|name| name.to_str()).unwrap_or_default() {
         "words" => words(out, random, scaled(200e6), scaled(1e6), 3..11)?,
@@ -34,8 +35,8 @@ pub fn generate(path: &Path, scale: f64) -> Result<(), BoxError> {
         }
         "orders" => {
             for order in 0..scaled(4e6) {
-                let (user, cents) =
-                    (random.random_range(0..scaled(USERS)), random.random_range(1..50_000));
+                let user = random.random_range(0..scaled(USERS));
+                let cents = random.random_range(1..50_000);
                 writeln!(out, "{order},{user},{cents}")?;
             }
         }
@@ -87,8 +88,8 @@ fn words(
         let length = random.random_range(lengths.clone());
         letters(random, length)
     };
-    let (words, ranks) =
-        (Vec::from_iter((0..vocabulary).map(word)), Zipf::new(vocabulary as f64, 1.0)?);
+    let words = Vec::from_iter((0..vocabulary).map(word));
+    let ranks = Zipf::new(vocabulary as f64, 1.0)?;
     let mut written = 0;
     while written < bytes {
         let line = [(); 10].map(|()| words[random.sample(ranks) as usize - 1].as_str()).join(",");

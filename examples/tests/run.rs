@@ -104,3 +104,27 @@ fn log_analysis_reports() {
 fn join_sums_sales() {
     assert_eq!(prints("join"), "JP 3.00\nNL 53.49\nunknown 5.00\n");
 }
+
+#[test]
+fn fasta_gives_each_record_once_however_its_file_is_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("rich");
+    // 87 bytes: one partition, then cuts inside records, then one at every byte.
+    for (size, partitions) in [(1000, 1), (10, 9), (1, 87)] {
+        let settings = json!({
+            "spark.hadoop.mapreduce.input.fileinputformat.split.minsize": size.to_string(),
+            "spark.hadoop.fs.local.block.size": size.to_string(),
+        });
+        run("fasta", &["examples/data/genes.fasta".as_ref(), &output], settings, || {
+            let part = |number| output.join(format!("part-{number:05}.fasta"));
+            let parts =
+                (0..partitions).map(|number| std::fs::read_to_string(part(number)).unwrap());
+            assert_eq!(
+                String::from_iter(parts),
+                ">rich\nGGCGCCATGCGCGC\n>short\nGC\n>long\nGCGCGGATCCCCGGGCATGCGGCC\n"
+            );
+            assert!(!part(partitions).exists() && output.join("_SUCCESS").exists());
+            std::fs::remove_dir_all(&output).unwrap();
+        });
+    }
+}

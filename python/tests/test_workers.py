@@ -142,3 +142,15 @@ def test_what_a_full_disk_refused_leaves_room_for_later_jobs(with_own_mounts, wr
     run = 'mount -t tmpfs -o size=1m none "$1"; "$2" submit -c "spark.local.dir=$1" "$3" "$4"'
     printed = with_own_mounts(run, tmp_path / "disk", VONK, script, tmp_path / "large")
     assert printed == "True 99\n" * 3
+
+
+def test_a_partitions_iterator_ends_with_its_task():
+    def keep(rows):
+        sys.kept_rows = rows
+        return [next(rows)]
+
+    with vonk.SparkContext("local[1]") as sc:
+        assert sc.range(5, numSlices=1).mapPartitions(keep).collect() == [0]
+        later = sc.range(1, numSlices=1).map(lambda _: next(sys.kept_rows))
+        with pytest.raises(Exception, match="belongs to a task that has ended"):
+            later.collect()

@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from vonk import _process
 from vonk._classes import dump_row
-from vonk._native import portable_hash, witness
+from vonk._native import portable_hash, probe_hash
 from vonk.errors import PySparkTypeError
 
 # Their `__hash__` is known to be the same in every worker.
@@ -32,10 +32,10 @@ _STABLE_MODULES = {
     "uuid",
     "pathlib",
 }
-_WITNESSES_PER_TYPE = 32
+_PROBES_PER_TYPE = 32
 _UNSTABLE = "its __hash__ differs between processes. Hash only numbers and strings in it"
 
-witnessed_in_task: defaultdict[type, set[int]] = defaultdict(set)
+probed_in_task: defaultdict[type, set[int]] = defaultdict(set)
 noted_in_task: set[tuple[type, type, int]] = set()
 
 
@@ -101,11 +101,11 @@ def _rule_of_hash(cls: type) -> Callable[[Any], object]:
         return lambda key: [hash(key)] if key == key else 0
 
     def checked_hash(key: object) -> list[int]:
-        own, witnessed = hash(key), witnessed_in_task[cls]
-        if len(witnessed) < _WITNESSES_PER_TYPE and own not in witnessed and _process.is_worker:
-            witnessed.add(own)
+        own, probed = hash(key), probed_in_task[cls]
+        if len(probed) < _PROBES_PER_TYPE and own not in probed and _process.is_worker:
+            probed.add(own)
             # A reducer checks each hash that it is sent, but with few keys it may get only its own.
-            witness(_fingerprint(dump_row(key)[0]), own, _complaint(cls, _UNSTABLE))
+            probe_hash(_fingerprint(dump_row(key)[0]), own, _complaint(cls, _UNSTABLE))
         return [own]
 
     return checked_hash
@@ -134,7 +134,7 @@ def note_kind(key: object, operation: int) -> bool:
         if may_equal:
             reason = f"its __eq__ takes a {base.__name__}, and other keys are such. Use one type"
             complaint = "" if is_plain else _complaint(cls, reason)
-            witness(_fingerprint(f"{operation} {base}".encode()), is_plain, complaint)
+            probe_hash(_fingerprint(f"{operation} {base}".encode()), is_plain, complaint)
     return depends_on_key
 
 

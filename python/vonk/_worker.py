@@ -67,7 +67,7 @@ def before_task(folder: str) -> None:
 def after_task(folder: str) -> None:
     accumulators._added_in_task.clear()
     broadcast._in_rows.clear()
-    _keys.witnessed_in_task.clear()
+    _keys.probed_in_task.clear()
     _keys.noted_in_task.clear()
     _flush()
 

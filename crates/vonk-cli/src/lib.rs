@@ -11,7 +11,7 @@ use std::process::Command;
 use clap::Parser;
 use vonk::BoxError;
 
-use crate::settings::Settings;
+use crate::settings::SubmitFlags;
 
 /// Apache Spark's RDD engine in Rust, with no JVM.
 #[derive(Parser)]
@@ -20,7 +20,7 @@ enum Cli {
     /// Runs a PySpark script or a Rust executable.
     Submit {
         #[command(flatten)]
-        settings: Settings,
+        settings: SubmitFlags,
         /// A .py file or an executable, and its arguments.
         #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARG"])]
         command: Vec<OsString>,
@@ -28,7 +28,7 @@ enum Cli {
     /// Starts Python with `sc` and `spark` ready.
     Shell {
         #[command(flatten)]
-        settings: Settings,
+        settings: SubmitFlags,
     },
     /// Shows where the time went, from an event log of vonk's or Spark's.
     Report(viewing::ReportOptions),
@@ -68,10 +68,10 @@ fn start(cli: Cli, python: Option<PathBuf>) -> Result<(), BoxError> {
             (settings.resolve(&name)?, command_for(program, &words[1..], &python)?)
         }
     };
-    command.env(vonk::engine::OWN_PYTHON, &python);
+    command.env(vonk::embed::OWN_PYTHON, &python);
     // As under spark-submit, strings hash in the driver as they do in workers.
     command.env("PYTHONHASHSEED", std::env::var_os("PYTHONHASHSEED").unwrap_or("0".into()));
-    let error = command.env(vonk::engine::SUBMITTED, serde_json::to_string(&settings)?).exec();
+    let error = command.env(vonk::embed::SUBMITTED, serde_json::to_string(&settings)?).exec();
     Err(format!("cannot run {}: {error}", command.get_program().display()).into())
 }
 

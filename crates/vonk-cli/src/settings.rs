@@ -36,7 +36,7 @@ const SWITCHES_WITHOUT_EFFECT: [&str; 3] = ["supervise", "verbose", "load-spark-
     mut_arg("verbose", |verbose| verbose.short('v')),
     after_help = "The other flags of spark-submit, such as --driver-memory and --jars, are accepted and have no effect."
 )]
-pub struct Settings {
+pub struct SubmitFlags {
     /// Where tasks run: local, local[N], local[*], local[N,F], local-cluster[E,C,M] or ray.
     #[arg(long)]
     master: Option<String>,
@@ -70,7 +70,7 @@ fn key_and_value(setting: &str) -> Result<(String, String), &'static str> {
     setting.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it has no =")
 }
 
-impl Settings {
+impl SubmitFlags {
     /// As in Spark, a flag wins over `--conf`, and that over the properties file.
     pub fn resolve(self, default_name: &str) -> Result<BTreeMap<String, String>, BoxError> {
         let mut settings = BTreeMap::from([("spark.app.name".into(), default_name.into())]);

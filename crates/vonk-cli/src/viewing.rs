@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use vonk::engine::StoragePath;
+use vonk::embed::StoragePath;
 use vonk::{BoxError, Conf};
 use vonk_ui::{History, Server};
 

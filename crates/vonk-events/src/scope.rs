@@ -50,8 +50,8 @@ impl Scope {
         std::iter::successors(Some(self), |scope| scope.parent.as_ref())
     }
 
-    /// The scope as Spark writes it. Spark rejects any further field, so the call site is left out.
-    #[doc(hidden)]
+    /// The scope as Spark writes it in an event log, and under `spark.rdd.scope`. Spark rejects any
+    /// further field, so the call site is left out.
     pub fn to_spark_json(&self) -> String {
         let name = serde_json::Value::from(&*self.name);
         let parent = self.parent.as_ref().map(|parent| parent.to_spark_json());

@@ -6,31 +6,9 @@
 //!
 //! [`Value`]: value::Value
 
-mod chain;
-mod class;
-mod context;
-mod convert;
-mod errors;
-mod fork;
-mod functions;
-mod gil;
-mod group;
-mod hash;
-mod key;
-mod keyed;
-mod live;
-mod mutability;
-mod node;
-mod numbers;
-mod order;
-mod owned_file;
-mod packets;
-mod pickled;
-mod rdd;
-mod sample;
-mod size;
+mod bindings;
+mod interpreter;
 mod value;
-mod worker;
 
 use pyo3::prelude::*;
 
@@ -45,22 +23,24 @@ mod _native {
 
     use pyo3::prelude::*;
 
-    use crate::errors::blocking;
+    use crate::interpreter::errors::blocking;
 
     #[pymodule_export]
-    use crate::{
-        context::{Context, OpenScope, Properties},
-        fork::note_fork,
-        functions::Functions,
-        group::ResultIterable,
-        key::portable_hash,
-        keyed::Partitioner,
+    use crate::bindings::{
+        context::PyContext,
         node::NodeFolder,
         numbers::{add_to_stats, merge_stats, tally},
+        partitioner::PyPartitioner,
+        rdd::{Partitions, PyRdd},
+        sample::{Sample, check_fraction, oversample, split_weights},
+        scopes::{OpenScope, ScopeProperties},
+        worker::{current_task, probe_hash, serve, task_property},
+    };
+
+    #[pymodule_export]
+    use crate::interpreter::{
+        fork::note_fork, functions::Functions, group::ResultIterable, key::portable_hash,
         owned_file::OwnedFile,
-        rdd::{Partitions, Rdd},
-        sample::{Sample, check_fraction, oversample, split_lots},
-        worker::{current_task, serve, task_property, witness},
     };
 
     #[pymodule_export]
@@ -68,7 +48,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        crate::worker::hold_image(&module.filename()?.extract::<PathBuf>()?);
+        crate::bindings::worker::hold_image(&module.filename()?.extract::<PathBuf>()?);
         Ok(())
     }
 
@@ -81,13 +61,13 @@ mod _native {
     /// The absolute path that a path or a `file:` URI names.
     #[pyfunction]
     fn local_path(py: Python<'_>, path: PathBuf) -> PyResult<OsString> {
-        blocking(py, || vonk::engine::local_path(path)).map(PathBuf::into)
+        blocking(py, || vonk::embed::local_path(path)).map(PathBuf::into)
     }
 
     /// What the driver and its executors must agree on, of this library's file.
     #[pyfunction]
     fn build(py: Python<'_>) -> PyResult<String> {
-        blocking(py, || crate::worker::image()?.build()).map(|build| build.to_string())
+        blocking(py, || crate::bindings::worker::image()?.build()).map(|build| build.to_string())
     }
 
     /// Runs the `vonk` command.

@@ -204,10 +204,8 @@ impl Listener for History {
             }
             Event::JobStart { job, stages, properties } => {
                 stages.iter().for_each(|stage| self.stage(stage).jobs += 1);
-                let (stages, description) = (
-                    stages.iter().map(|stage| stage.id).collect(),
-                    properties.get("spark.job.description").cloned(),
-                );
+                let stages = stages.iter().map(|stage| stage.id).collect();
+                let description = properties.get("spark.job.description").cloned();
                 self.jobs.insert(
                     *job,
                     JobRecord { stages, description, started: time, ended: None, failure: None },

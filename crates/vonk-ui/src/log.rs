@@ -30,7 +30,8 @@ pub fn read_log(path: &Path) -> Result<History, LogError> {
     let failed = |path: &Path, error: io::Error| {
         LogError(format!("cannot read the event log {}: {error}", path.display()))
     };
-    let (mut history, mut parser) = (History::default(), Parser::default());
+    let mut history = History::default();
+    let mut parser = Parser::default();
     for file in files_of(path).map_err(|error| failed(path, error))? {
         read_file(&file, &mut parser, &mut history).map_err(|error| failed(&file, error))?;
     }

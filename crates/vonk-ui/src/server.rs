@@ -63,11 +63,12 @@ impl Server {
         let listener = TcpListener::bind(
             &ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))).collect::<Vec<_>>()[..],
         )?;
-        let (address, secret) =
-            (listener.local_addr()?, format!("/{:032x}/", rand::random::<u128>()));
+        let address = listener.local_addr()?;
+        let secret = format!("/{:032x}/", rand::random::<u128>());
         let is_stopped = Arc::new(AtomicBool::new(false));
 
-        let (stops, site) = (is_stopped.clone(), Arc::new((secret.clone(), pages)));
+        let stops = is_stopped.clone();
+        let site = Arc::new((secret.clone(), pages));
         let accept = move || {
             for connection in listener.incoming().take_while(|_| !stops.load(Relaxed)) {
                 let (Ok(connection), ..=MOST_CONNECTIONS) = (connection, Arc::strong_count(&site))
@@ -104,7 +105,8 @@ fn answer(mut connection: TcpStream, secret: &str, pages: &Pages) -> io::Result<
     connection
         .set_read_timeout(Some(PATIENCE))
         .and(connection.set_write_timeout(Some(PATIENCE)))?;
-    let (mut received, mut length) = (vec![0; 64 << 10], 0);
+    let mut received = vec![0; 64 << 10];
+    let mut length = 0;
     let (status, body) = loop {
         match connection.read(&mut received[length..])? {
             0 => return Ok(()),

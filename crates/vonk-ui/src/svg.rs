@@ -28,8 +28,10 @@ struct Placed {
 }
 
 fn place_boxes(group: &Group) -> Placed {
-    let (mut y, mut boxes, mut frames, mut open) =
-        (HEADER, Vec::new(), Vec::new(), Vec::<(usize, f64)>::new());
+    let mut y = HEADER;
+    let mut boxes = Vec::new();
+    let mut frames = Vec::new();
+    let mut open = Vec::<(usize, f64)>::new();
     for index in 0..=group.boxes.len() {
         let within = group.boxes.get(index).map_or(&[][..], |own| &own.within);
         let before = index.checked_sub(1).map_or(&[][..], |before| &group.boxes[before].within);
@@ -73,7 +75,8 @@ fn place(dag: &Dag) -> Vec<Placed> {
 pub(crate) fn draw(dag: &Dag) -> Markup {
     let placed = place(dag);
     let extent = |edge: fn(&Placed) -> f64| placed.iter().map(edge).fold(0.0, f64::max) + MARGIN;
-    let (width, height) = (extent(|at| at.x + WIDTH), extent(|at| at.y + at.height));
+    let width = extent(|at| at.x + WIDTH);
+    let height = extent(|at| at.y + at.height);
     let most = dag
         .groups
         .iter()
@@ -84,8 +87,9 @@ pub(crate) fn draw(dag: &Dag) -> Markup {
     let shuffles =
         || dag.shuffles.iter().filter(|((from, (to, _)), _)| placed[*from].x < placed[*to].x);
     let ends = |&(from, (to, reader)): &(usize, (usize, usize))| {
-        let (from, last, to) =
-            (&placed[from], dag.groups[from].boxes.len().saturating_sub(1), &placed[to]);
+        let to = &placed[to];
+        let last = dag.groups[from].boxes.len().saturating_sub(1);
+        let from = &placed[from];
         [
             from.x + WIDTH,
             from.y + from.boxes[last] + BOX / 2.0,
@@ -119,7 +123,8 @@ fn route([x1, y1, x2, y2]: [f64; 4], placed: &[Placed]) -> String {
     {
         None => format!("M{x1} {y1}{}", curve(x1, y1, x2, y2)),
         Some(below) => {
-            let (after, before) = (x1 + BETWEEN_COLUMNS, x2 - BETWEEN_COLUMNS);
+            let after = x1 + BETWEEN_COLUMNS;
+            let before = x2 - BETWEEN_COLUMNS;
             format!(
                 "M{x1} {y1}{}H{before}{}",
                 curve(x1, y1, after, below),
@@ -175,8 +180,10 @@ fn left(own: &ScopeBox) -> f64 {
 }
 
 fn draw_box(own: &ScopeBox, y: f64, most: f64, rounds: usize) -> Markup {
-    let (x, site) = (left(own), own.call_site.as_deref().unwrap_or_default());
-    let (width, heat) = (WIDTH - 2.0 * x, own.seconds.unwrap_or(0.0) / most);
+    let x = left(own);
+    let site = own.call_site.as_deref().unwrap_or_default();
+    let width = WIDTH - 2.0 * x;
+    let heat = own.seconds.unwrap_or(0.0) / most;
     let mut name =
         format!("{}{}", if own.is_collapsed { "▸ " } else { "" }, clipped(&own.name, 18));
     if own.scopes.len() >= 2 * rounds {

@@ -26,8 +26,9 @@ impl fmt::Display for Report {
             .collect();
         let width = places.values().map(|place| place.chars().count()).max().unwrap_or(0);
         for line in &self.lines {
-            let (time, share, rows) =
-                (seconds(line.self_seconds), percent(line.share), count(line.rows_out));
+            let time = seconds(line.self_seconds);
+            let share = percent(line.share);
+            let rows = count(line.rows_out);
             let source = line
                 .text
                 .as_ref()

@@ -56,6 +56,7 @@ pub fn clipped(text: &str, columns: usize) -> String {
         used += if *c >= '\u{1100}' { 2 } else { 1 };
         used < columns
     };
-    let (text, kept) = (plain(text), plain(text).chars().take_while(fits).collect::<String>());
+    let kept = plain(text).chars().take_while(fits).collect::<String>();
+    let text = plain(text);
     if kept.len() < text.len() { kept + "…" } else { text }
 }

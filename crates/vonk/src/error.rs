@@ -57,7 +57,6 @@ pub enum Error {
     #[error("{0}")]
     Executor(String),
     /// Data that an earlier task stored is gone or damaged. The scheduler computes it again.
-    #[doc(hidden)]
     #[error("stored partition {} of RDD {} was lost: {problem}", block.partition, block.rdd)]
     Lost { block: LostBlock, problem: String },
     /// Lost data came back different after results from it had been delivered.
@@ -164,28 +163,18 @@ impl fmt::Display for TaskFailure {
 /// An error from a user's closure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UserError {
-    message: String,
+    pub(crate) message: String,
+    /// What a front in another language needs in order to raise it again.
     #[serde(with = "serde_bytes")]
-    encoded: Vec<u8>,
+    pub(crate) encoded: Vec<u8>,
     #[serde(skip)]
-    original: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    pub(crate) original: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl UserError {
     /// The error as the closure returned it. Only its message leaves an executor process.
     pub fn original(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
         self.original.as_deref()
-    }
-
-    /// An error that another language can rebuild from `encoded`.
-    #[doc(hidden)]
-    pub fn foreign(message: String, encoded: Vec<u8>) -> Self {
-        Self { message, encoded, original: None }
-    }
-
-    #[doc(hidden)]
-    pub fn encoded(&self) -> &[u8] {
-        &self.encoded
     }
 }
 

@@ -56,7 +56,8 @@ impl<T: 'static> Stream<T> {
 
     /// One stream after another. Each is opened when the one before has ended and been dropped.
     pub fn concat(streams: impl IntoIterator<Item = Result<Self>, IntoIter: 'static>) -> Self {
-        let (mut streams, mut current) = (streams.into_iter().fuse(), None::<Self>);
+        let mut streams = streams.into_iter().fuse();
+        let mut current = None::<Self>;
         Self::new(move |batch, want| {
             loop {
                 if let Some(stream) = &mut current {
@@ -158,7 +159,8 @@ impl<T: 'static> Stream<T> {
     where
         I: IntoIterator<Item: 'static, IntoIter: 'static>,
     {
-        let (mut rows, mut unfinished) = (Cursor::new(self), None::<I::IntoIter>);
+        let mut rows = Cursor::new(self);
+        let mut unfinished = None::<I::IntoIter>;
         Stream::new(move |batch, want| {
             let mut asked = want;
             let mut timer = BatchTimer::start();
@@ -228,7 +230,8 @@ impl<T: 'static> Stream<T> {
 
     /// The first `limit` rows. No more than that are asked for.
     pub fn take(mut self, limit: usize) -> Result<Vec<T>> {
-        let (mut rows, mut batch) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut batch = Vec::new();
         while rows.len() < limit {
             self.fill(&mut batch, BATCH.min(limit - rows.len()))?;
             if batch.is_empty() {

@@ -26,8 +26,8 @@ _START_TRIES = 3
 
 class Cluster:
     def __init__(self, plan: dict[str, Any], driver: Driver) -> None:
-        self._plan, self._demands, self._driver = plan, plan["demands"], driver
-        self._patience: float = self._demands["patience"]
+        self._plan, self._settings, self._driver = plan, plan["settings"], driver
+        self._patience: float = self._settings["patience"]
         self._runs_python = not plan["command"]
         self._application = uuid.uuid4().hex
         self._needs = Needs(plan["shared"])
@@ -87,8 +87,8 @@ class Cluster:
     async def run(self) -> None:
         self.share()
         await self._find_nodes()
-        for _ in range(self._demands["instances"] or 0):
-            self._add_executors(self._demands["cores"] or 1, None)
+        for _ in range(self._settings["instances"] or 0):
+            self._add_executors(self._settings["cores"] or 1, None)
         if not self._nodes:
             # The autoscaler starts a node only for something that waits.
             ray.remote(lambda: None).options(num_cpus=1).remote()
@@ -108,7 +108,7 @@ class Cluster:
 
         began = time.monotonic()
         while time.monotonic() - began < (self._patience if started_cores() else _START_SECONDS):
-            nodes = () if self._demands["instances"] else self._nodes.values()
+            nodes = () if self._settings["instances"] else self._nodes.values()
             is_decided = all(node.is_fit.done() for node in nodes)
             if is_decided and 0 < self._planned_cores <= started_cores():
                 break
@@ -132,21 +132,21 @@ class Cluster:
                     next(self._numbers), info, self._needs, self._patience
                 )
                 # Equal shares of memory make a task spill alike, wherever it runs.
-                memory = self._demands["memory"] or node.memory // 2
+                memory = self._settings["memory"] or node.memory // 2
                 self._memory_per_core = min(self._memory_per_core, memory // node.cpus)
                 self.spawn(self._keep_node(node))
 
     async def _keep_node(self, node: Node) -> None:
         try:
             await node.compare(self._runs_python)
-            if self._demands["instances"]:
+            if self._settings["instances"]:
                 # A file server would keep the autoscaler from taking an unused node away.
                 await node.has_host.wait()
-            await node.join(self._application, self._demands["local_dir"])
+            await node.join(self._application, self._settings["local_dir"])
             if node.end.done():
                 return
             node.is_fit.set_result(True)
-            if not self._demands["instances"]:
+            if not self._settings["instances"]:
                 self._fill(node)
             await node.watch()
         except (Unfit, RayTaskError, RuntimeEnvSetupError) as problem:
@@ -163,7 +163,7 @@ class Cluster:
         return problem
 
     def _fill(self, node: Node) -> None:
-        cores = self._demands["cores"]
+        cores = self._settings["cores"]
         whole, rest = divmod(node.cpus, cores or _MOST_CORES)
         for size in [cores] * whole if cores else [_MOST_CORES] * whole + [rest] * bool(rest):
             self._add_executors(size, node)

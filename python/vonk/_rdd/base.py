@@ -45,7 +45,7 @@ class _Step(NamedTuple):
     kind: str
     function: object
     # They hold the operation's scope.
-    properties: engine.Properties
+    properties: engine.ScopeProperties
     keeps_keys: bool
 
 
@@ -113,7 +113,7 @@ class Base:
         native, self._step = self._native, None
         return native
 
-    def _ship(self, functions: list[tuple[object, engine.Properties]]) -> engine.Functions:
+    def _ship(self, functions: list[tuple[object, engine.ScopeProperties]]) -> engine.Functions:
         return self._engine.functions(*_pickling.dump_functions(functions))
 
     def _collect(self, partitions: list[int] | None = None) -> list[Any]:

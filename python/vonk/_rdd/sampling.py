@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from vonk._native import Sample, check_fraction, oversample, split_lots
+from vonk._native import Sample, check_fraction, oversample, split_weights
 from vonk._rdd.typing import K, T, V
 from vonk._scopes import operation
 
@@ -37,7 +37,7 @@ def _sample(
     share: float | Mapping[Any, float] | tuple[float, float],
     seed: int,
 ) -> RDD[T]:
-    """`share` is the fraction of all rows, that of each key, or a range of lots."""
+    """`share` is the fraction of all rows, that of each key, or a range of draws."""
 
     def draw(partition: int, rows: Iterator[T]) -> Iterator[T]:
         return Sample(rows, _generator(seed, partition).random, with_replacement, share)
@@ -69,7 +69,7 @@ def sampleByKey(
 def randomSplit(self: RDD[T], weights: Sequence[float], seed: int | None = None) -> list[RDD[T]]:
     """Deals each row to exactly one of several RDDs, with chances in proportion to `weights`."""
     fixed = _fixed(seed)
-    return [_sample(self, False, lots, fixed) for lots in split_lots(list(weights))]
+    return [_sample(self, False, draws, fixed) for draws in split_weights(list(weights))]
 
 
 @operation

@@ -19,7 +19,7 @@ type Hosts = HashMap<ExecutorId, String>;
 
 // Spark only lists a log whose lines begin with the `Event` key.
 #[derive(Serialize)]
-struct Line {
+struct EventLine {
     #[serde(rename = "Event")]
     event: String,
     #[serde(flatten)]
@@ -33,7 +33,7 @@ impl Writer {
             self.hosts.insert(*executor, host.clone());
         }
         for (name, fields) in lines(time, event, &self.hosts) {
-            let line = Line { event: format!("SparkListener{name}"), fields };
+            let line = EventLine { event: format!("SparkListener{name}"), fields };
             serde_json::to_writer(&mut *out, &line)?;
             out.write_all(b"\n")?;
         }

@@ -53,7 +53,8 @@ impl Report {
 }
 
 pub(crate) fn page(report: &Report, is_live: bool) -> String {
-    let (name, jobs) = (report.name.as_deref().unwrap_or("Application"), drawn_jobs(report));
+    let name = report.name.as_deref().unwrap_or("Application");
+    let jobs = drawn_jobs(report);
     let interest = |job: &&&Job| {
         (
             job.status == Status::Running,

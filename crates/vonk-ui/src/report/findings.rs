@@ -111,7 +111,8 @@ fn spill(stage: &Stage) -> Option<Finding> {
 }
 
 fn idle_cores(stage: &Stage, cores: usize) -> Option<Finding> {
-    let (took, tasks) = (stage.seconds.filter(|&took| took > 2.0 * NOTICEABLE)?, stage.total_tasks);
+    let took = stage.seconds.filter(|&took| took > 2.0 * NOTICEABLE)?;
+    let tasks = stage.total_tasks;
     let problem =
         format!("Stage {} kept {tasks} of {cores} cores busy for {}.", stage.id, seconds(took));
     let remedy = "Ask for more partitions, or repartition. A compressed file is read by one task, so use several.";

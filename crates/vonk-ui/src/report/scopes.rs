@@ -139,15 +139,18 @@ pub struct Line {
 
 pub(super) fn lines(scopes: &[ScopeTotals], sources: &HashMap<CallSite, String>) -> Vec<Line> {
     // Files, and the cells of a notebook, come in the order in which they were first used.
-    let (mut by_place, mut files) = (BTreeMap::<_, Vec<&ScopeTotals>>::new(), HashMap::new());
+    let mut by_place = BTreeMap::<_, Vec<&ScopeTotals>>::new();
+    let mut files = HashMap::new();
     for totals in scopes.iter().filter(|totals| totals.call_site.is_some()) {
         let CallSite { file, line } = &totals.scope.call_site;
         let next = files.len();
         by_place.entry((*files.entry(file).or_insert(next), line)).or_default().push(totals);
     }
     let line = |scopes: Vec<&ScopeTotals>| {
-        let (site, last) = (&scopes[0].scope.call_site, &scopes[scopes.len() - 1].name);
-        let (file, text) = (site.file.to_string(), sources.get(site).cloned());
+        let site = &scopes[0].scope.call_site;
+        let last = &scopes[scopes.len() - 1].name;
+        let file = site.file.to_string();
+        let text = sources.get(site).cloned();
         let mut line = Line {
             file,
             line: site.line,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use super::{Closure, Destination, Handle, Packed, Portable, Travel};
+use super::{Closure, Destination, Handle, Packed, Portable, Shippable};
 use crate::{Data, Result, codec};
 
 /// Declares the variables that a closure captures, so that it can run in executor processes.
@@ -31,10 +31,10 @@ macro_rules! capture {
 #[derive(Clone)]
 pub struct Captured<T: Data>(pub(crate) Handle<Encoded<T>>);
 
-/// Travels through the codec.
+/// Is shipped through the codec.
 pub(crate) struct Encoded<T>(pub T);
 
-impl<T: Data> Travel for Encoded<T> {
+impl<T: Data> Shippable for Encoded<T> {
     fn pack(&self) -> Result<Packed> {
         Ok(Packed { bytes: codec::to_bytes(&self.0)?.into(), ..Packed::default() })
     }
@@ -117,7 +117,7 @@ impl<T: Send + Sync + 'static> Deref for PerExecutor<T> {
     }
 }
 
-impl<T: Send + Sync + 'static> Travel for Lazy<T> {
+impl<T: Send + Sync + 'static> Shippable for Lazy<T> {
     fn pack(&self) -> Result<Packed> {
         self.build.pack()
     }

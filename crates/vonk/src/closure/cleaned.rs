@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::raw::{self, Code, Contents};
-use super::{Destination, Handle, Packed, Travel};
+use super::raw::{self, Captures, Code};
+use super::{Destination, Handle, Packed, Shippable};
 use crate::{Error, Result};
 
 /// A closure that operators accept. It runs on many threads at once, and may be sent elsewhere.
@@ -32,7 +32,7 @@ impl<F: Portable> Deref for Cleaned<F> {
 
 struct Inspected<F> {
     closure: F,
-    contents: Contents,
+    contents: Captures,
 }
 
 impl<F: Portable> Inspected<F> {
@@ -41,7 +41,7 @@ impl<F: Portable> Inspected<F> {
     }
 }
 
-impl<F: Portable> Travel for Inspected<F> {
+impl<F: Portable> Shippable for Inspected<F> {
     fn pack(&self) -> Result<Packed> {
         self.check(Destination::Process)?;
         Ok(Packed { parts: self.contents.handles.clone(), ..Packed::default() })
@@ -83,13 +83,13 @@ impl<A: 'static, R: 'static, F: Fn(&A) -> R + Portable> Callable<A, R> for Inspe
     }
 
     fn pack(&self) -> Result<Packed> {
-        let mut packed = Travel::pack(self)?;
+        let mut packed = Shippable::pack(self)?;
         packed.code.push(Code::of(|packed| Ok(Closure::<A, R>(Arc::new(Self::unpack(packed)?))))?);
         Ok(packed)
     }
 
     fn check(&self, destination: Destination) -> Result<()> {
-        Travel::check(self, destination)
+        Shippable::check(self, destination)
     }
 }
 
@@ -104,7 +104,7 @@ impl<A: 'static, R: 'static> Closure<A, R> {
     }
 }
 
-impl<A: 'static, R: 'static> Travel for Closure<A, R> {
+impl<A: 'static, R: 'static> Shippable for Closure<A, R> {
     fn pack(&self) -> Result<Packed> {
         self.0.pack()
     }

@@ -14,12 +14,12 @@ use crate::Result;
 pub(crate) type HandleId = u64;
 
 /// A value that can be taken apart in the driver and put together in an executor.
-pub(crate) trait Travel: Send + Sync + Sized + 'static {
+pub(crate) trait Shippable: Send + Sync + Sized + 'static {
     fn pack(&self) -> Result<Packed>;
 
     fn unpack(packed: Packed) -> Result<Self>;
 
-    /// Refuses a closure that cannot travel, without the cost of encoding any data.
+    /// Refuses a closure that cannot be shipped, without the cost of encoding any data.
     fn check(&self, _: Destination) -> Result<()> {
         Ok(())
     }
@@ -49,7 +49,7 @@ struct Identified<T> {
     value: T,
 }
 
-impl<T: Travel> Handle<T> {
+impl<T: Shippable> Handle<T> {
     pub fn new(value: T) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         Self(Arc::new(Identified { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), value }))
@@ -64,7 +64,7 @@ impl<T: Travel> Handle<T> {
     }
 }
 
-impl<T: Travel> Clone for Handle<T> {
+impl<T: Shippable> Clone for Handle<T> {
     /// Cloning a closure clones its handles, which is how `clean` finds them.
     #[inline]
     fn clone(&self) -> Self {
@@ -93,7 +93,7 @@ trait Erased: Any + Send + Sync {
     fn into_word(self: Arc<Self>) -> raw::Word;
 }
 
-impl<T: Travel> Erased for Identified<T> {
+impl<T: Shippable> Erased for Identified<T> {
     fn id(&self) -> HandleId {
         self.id
     }
@@ -137,7 +137,7 @@ impl AnyHandle {
         self.0.check(destination)
     }
 
-    pub fn downcast<T: Travel>(&self) -> Option<Handle<T>> {
+    pub fn downcast<T: Shippable>(&self) -> Option<Handle<T>> {
         let any: Arc<dyn Any + Send + Sync> = self.0.clone();
         any.downcast().ok().map(Handle)
     }

@@ -9,7 +9,7 @@ use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 
 use serde::{Deserialize, Serialize};
 
-use super::{AnyHandle, Handle, Packed, Travel};
+use super::{AnyHandle, Handle, Packed, Shippable};
 use crate::{Error, Result};
 
 type Unpack<T> = fn(Packed) -> Result<T>;
@@ -62,7 +62,7 @@ pub(super) fn run_last_code<T>(mut packed: Packed) -> Result<T> {
 
 /// What a closure was found to hold.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct Captures {
     /// Its handles, in the order in which they lie.
     pub handles: Vec<AnyHandle>,
     /// Whether each of its words is one of them.
@@ -71,23 +71,23 @@ pub(super) struct Contents {
 }
 
 #[derive(Default)]
-struct Probe {
+struct CloneTrace {
     cloned: Vec<(usize, AnyHandle)>,
     has_context: bool,
 }
 
 thread_local! {
     /// Set while a closure is being cloned to see what it holds.
-    static PROBE: RefCell<Option<Probe>> = const { RefCell::new(None) };
+    static PROBE: RefCell<Option<CloneTrace>> = const { RefCell::new(None) };
 }
 
 #[inline]
-fn report(note: impl FnOnce(&mut Probe)) {
+fn report(note: impl FnOnce(&mut CloneTrace)) {
     let _ = PROBE.try_with(|probe| probe.borrow_mut().as_mut().map(note));
 }
 
 #[inline]
-pub(super) fn report_handle<T: Travel>(handle: &Handle<T>) {
+pub(super) fn report_handle<T: Shippable>(handle: &Handle<T>) {
     report(|probe| probe.cloned.push((std::ptr::from_ref(handle).addr(), handle.erase())));
 }
 
@@ -96,13 +96,13 @@ pub(crate) fn report_context() {
     report(|probe| probe.has_context = true);
 }
 
-pub(super) fn contents_of<F: Clone>(closure: &F) -> Contents {
+pub(super) fn contents_of<F: Clone>(closure: &F) -> Captures {
     if !needs_drop::<F>() {
-        return Contents { only_handles: size_of::<F>() == 0, ..Contents::default() };
+        return Captures { only_handles: size_of::<F>() == 0, ..Captures::default() };
     }
-    PROBE.set(Some(Probe::default()));
+    PROBE.set(Some(CloneTrace::default()));
     let copy = closure.clone();
-    let Probe { mut cloned, has_context } = PROBE.take().unwrap_or_default();
+    let CloneTrace { mut cloned, has_context } = PROBE.take().unwrap_or_default();
     drop(copy);
 
     cloned.sort_by_key(|&(address, _)| address);
@@ -110,7 +110,7 @@ pub(super) fn contents_of<F: Clone>(closure: &F) -> Contents {
     let words = (start..start + size_of::<F>()).step_by(size_of::<Word>());
     let only_handles = !cloned.is_empty() && cloned.iter().map(|&(address, _)| address).eq(words);
     let handles = cloned.into_iter().map(|(_, handle)| handle).collect();
-    Contents { handles, only_handles, has_context }
+    Captures { handles, only_handles, has_context }
 }
 
 /// The bytes of a [`Handle`], which own its share of the value.
@@ -124,7 +124,7 @@ impl Word {
     }
 }
 
-/// Puts together a closure whose [`Contents`] were only these handles.
+/// Puts together a closure whose [`Captures`] were only these handles.
 pub(super) fn rebuild<F>(handles: Vec<AnyHandle>) -> F {
     assert_eq!(handles.len() * size_of::<Word>(), size_of::<F>());
     let mut closure = MaybeUninit::<F>::uninit();

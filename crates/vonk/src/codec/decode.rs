@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
 
-use super::{Fault, MAX_DEPTH, tag};
+use super::{CodecError, MAX_DEPTH, tag};
 use crate::Result;
 
 /// The blocks that an [`Encoder`](super::Encoder) gave its sink, in order.
@@ -47,7 +47,7 @@ impl Decoder {
     }
 
     #[cold]
-    fn next_block(&mut self) -> Result<bool, Fault> {
+    fn next_block(&mut self) -> Result<bool, CodecError> {
         self.names.clear();
         (self.block, self.at) = (Bytes::new(), 0);
         while self.block.is_empty() {
@@ -61,22 +61,22 @@ impl Decoder {
                 self.name(tag)?;
             }
             if self.at == self.block.len() {
-                return Err(Fault::damaged("a block has names and no value"));
+                return Err(CodecError::damaged("a block has names and no value"));
             }
         }
         Ok(true)
     }
 
     #[inline]
-    fn peek(&mut self) -> Result<u8, Fault> {
+    fn peek(&mut self) -> Result<u8, CodecError> {
         if self.at == self.block.len() && !self.next_block()? {
-            return Err(Fault::damaged("it ends inside a value"));
+            return Err(CodecError::damaged("it ends inside a value"));
         }
         Ok(self.block[self.at])
     }
 
     #[inline]
-    fn tag(&mut self) -> Result<u8, Fault> {
+    fn tag(&mut self) -> Result<u8, CodecError> {
         let tag = self.peek()?;
         self.at += 1;
         Ok(tag)
@@ -93,20 +93,20 @@ impl Decoder {
     }
 
     #[inline]
-    fn take(&mut self, length: usize) -> Result<&[u8], Fault> {
+    fn take(&mut self, length: usize) -> Result<&[u8], CodecError> {
         let bytes = self.block.get(self.at..self.at.saturating_add(length));
-        let bytes = bytes.ok_or_else(|| Fault::damaged("it ends inside a value"))?;
+        let bytes = bytes.ok_or_else(|| CodecError::damaged("it ends inside a value"))?;
         self.at += length;
         Ok(bytes)
     }
 
     #[inline]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], CodecError> {
         Ok(self.take(N)?.try_into().expect("`take` gives the length asked for"))
     }
 
     #[inline]
-    fn bits(&mut self, width: u8) -> Result<u64, Fault> {
+    fn bits(&mut self, width: u8) -> Result<u64, CodecError> {
         let width = usize::from(width);
         if let Some(word) = self.block[self.at..].first_chunk() {
             self.at += width;
@@ -116,27 +116,27 @@ impl Decoder {
     }
 
     #[cold]
-    fn last_bits(&mut self, width: usize) -> Result<u64, Fault> {
+    fn last_bits(&mut self, width: usize) -> Result<u64, CodecError> {
         Ok(self.take(width)?.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
-    fn count(&mut self) -> Result<usize, Fault> {
+    fn count(&mut self) -> Result<usize, CodecError> {
         let width = self.tag_among(tag::UNSIGNED, tag::UNSIGNED_LAST);
-        Ok(self.bits(width.ok_or_else(|| Fault::damaged("a length is missing"))?)? as usize)
+        Ok(self.bits(width.ok_or_else(|| CodecError::damaged("a length is missing"))?)? as usize)
     }
 
     #[inline]
-    fn text(&mut self, length: usize) -> Result<&str, Fault> {
+    fn text(&mut self, length: usize) -> Result<&str, CodecError> {
         let bytes = self.take(length)?;
         if bytes.is_ascii() {
             #[allow(unsafe_code)]
             // SAFETY: ASCII is UTF-8. For short text, this test is several times as quick.
             return Ok(unsafe { str::from_utf8_unchecked(bytes) });
         }
-        simdutf8::basic::from_utf8(bytes).map_err(|_| Fault::damaged("a string is not UTF-8"))
+        simdutf8::basic::from_utf8(bytes).map_err(|_| CodecError::damaged("a string is not UTF-8"))
     }
 
-    fn name(&mut self, tag: u8) -> Result<&str, Fault> {
+    fn name(&mut self, tag: u8) -> Result<&str, CodecError> {
         let index = match tag {
             tag::SHORT_NAME..=tag::SHORT_NAME_LAST => usize::from(tag - tag::SHORT_NAME),
             tag::NAME => self.count()?,
@@ -146,16 +146,22 @@ impl Decoder {
                 self.names.push(name);
                 self.names.len() - 1
             }
-            _ => return Err(Fault::custom(format_args!("unexpected tag {tag:#04x}"))),
+            _ => return Err(CodecError::custom(format_args!("unexpected tag {tag:#04x}"))),
         };
-        self.names.get(index).map(|name| &**name).ok_or_else(|| Fault::damaged("an unknown name"))
+        self.names
+            .get(index)
+            .map(|name| &**name)
+            .ok_or_else(|| CodecError::damaged("an unknown name"))
     }
 
     #[inline(always)]
-    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+    fn nested<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, CodecError>,
+    ) -> Result<T, CodecError> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(Fault::too_deep());
+            return Err(CodecError::too_deep());
         }
         let value = read(self);
         self.depth -= 1;
@@ -167,14 +173,14 @@ impl Decoder {
     fn elements<T>(
         &mut self,
         left: Option<usize>,
-        visit: impl FnOnce(&mut Elements<'_>) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        visit: impl FnOnce(&mut Elements<'_>) -> Result<T, CodecError>,
+    ) -> Result<T, CodecError> {
         self.nested(|decoder| {
             let mut elements = Elements { decoder, left };
             let value = visit(&mut elements)?;
             match elements.advance()? {
                 false => Ok(value),
-                true => Err(Fault::unread()),
+                true => Err(CodecError::unread()),
             }
         })
     }
@@ -184,8 +190,8 @@ impl Decoder {
 macro_rules! fast_paths {
     ($($($method:ident)+ => $first:ident..=$last:ident, $read:expr;)*) => {$($(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-            let read: fn(&mut Decoder, u8, V) -> Result<V::Value, Fault> = $read;
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
+            let read: fn(&mut Decoder, u8, V) -> Result<V::Value, CodecError> = $read;
             match self.tag_among(tag::$first, tag::$last) {
                 Some(distance) => read(self, distance, visitor),
                 None => self.deserialize_any(visitor),
@@ -195,10 +201,10 @@ macro_rules! fast_paths {
 }
 
 impl<'de> de::Deserializer<'de> for &mut Decoder {
-    type Error = Fault;
+    type Error = CodecError;
 
     #[inline(never)]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         let tag = self.tag()?;
         let length = match tag {
             tag::STRING | tag::BYTES | tag::SEQUENCE => self.count()?,
@@ -220,7 +226,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
             tag::I128 => visitor.visit_i128(i128::from_le_bytes(self.array()?)),
             tag::CHAR => {
                 let code = u32::try_from(self.count()?).ok().and_then(char::from_u32);
-                visitor.visit_char(code.ok_or_else(|| Fault::damaged("a bad character"))?)
+                visitor.visit_char(code.ok_or_else(|| CodecError::damaged("a bad character"))?)
             }
             tag::STRING | tag::SHORT_STRING.. => visitor.visit_str(self.text(length)?),
             tag::BYTES => visitor.visit_bytes(self.take(length)?),
@@ -247,12 +253,16 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
     }
 
     #[inline(always)]
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, CodecError> {
         let Some(mut left) = self.tag_among(tag::SHORT_SEQUENCE, tag::SHORT_SEQUENCE_LAST) else {
             return self.deserialize_any(visitor);
         };
-        let value = self.nested(|decoder| visitor.visit_seq(Members(decoder, &mut left)))?;
-        if left == 0 { Ok(value) } else { Err(Fault::unread()) }
+        let value = self.nested(|decoder| visitor.visit_seq(TupleRest(decoder, &mut left)))?;
+        if left == 0 { Ok(value) } else { Err(CodecError::unread()) }
     }
 
     #[inline]
@@ -260,7 +270,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
         self,
         _: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -269,7 +279,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, CodecError> {
         match self.tag()? {
             tag::VARIANT => self.elements(Some(1), |entry| {
                 visitor.visit_enum(de::value::MapAccessDeserializer::new(entry))
@@ -285,13 +295,13 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
 }
 
 /// The rest of a short tuple. As a type of its own, it lets the usual row be inlined whole.
-struct Members<'a>(&'a mut Decoder, &'a mut u8);
+struct TupleRest<'a>(&'a mut Decoder, &'a mut u8);
 
-impl<'de> de::SeqAccess<'de> for Members<'_> {
-    type Error = Fault;
+impl<'de> de::SeqAccess<'de> for TupleRest<'_> {
+    type Error = CodecError;
 
     #[inline(always)]
-    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>, CodecError> {
         self.next_element_seed(std::marker::PhantomData)
     }
 
@@ -299,7 +309,7 @@ impl<'de> de::SeqAccess<'de> for Members<'_> {
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, CodecError> {
         let Some(left) = self.1.checked_sub(1) else { return Ok(None) };
         *self.1 = left;
         seed.deserialize(&mut *self.0).map(Some)
@@ -315,7 +325,7 @@ struct Elements<'a> {
 impl Elements<'_> {
     /// Whether another element follows.
     #[inline]
-    fn advance(&mut self) -> Result<bool, Fault> {
+    fn advance(&mut self) -> Result<bool, CodecError> {
         match &mut self.left {
             Some(0) => return Ok(false),
             Some(left) => *left -= 1,
@@ -331,13 +341,13 @@ impl Elements<'_> {
 }
 
 impl<'de> de::SeqAccess<'de> for Elements<'_> {
-    type Error = Fault;
+    type Error = CodecError;
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, CodecError> {
         if self.advance()? { seed.deserialize(&mut *self.decoder).map(Some) } else { Ok(None) }
     }
 
@@ -348,18 +358,21 @@ impl<'de> de::SeqAccess<'de> for Elements<'_> {
 }
 
 impl<'de> de::MapAccess<'de> for Elements<'_> {
-    type Error = Fault;
+    type Error = CodecError;
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, CodecError> {
         de::SeqAccess::next_element_seed(self, seed)
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, CodecError> {
         seed.deserialize(&mut *self.decoder)
     }
 }

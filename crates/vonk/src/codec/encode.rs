@@ -6,10 +6,10 @@ use std::ops::Range;
 use serde::ser::{self, Error as _, Serialize};
 
 use super::shared::{SHARED, heading_of};
-use super::{Fault, MAX_DEPTH, tag};
+use super::{CodecError, MAX_DEPTH, tag};
 use crate::Result;
 
-type Done = Result<(), Fault>;
+type Encoded = Result<(), CodecError>;
 
 /// Encodes values, and hands each full block to a sink.
 pub(crate) struct Encoder<'sink> {
@@ -26,7 +26,9 @@ pub(crate) struct Encoder<'sink> {
 
 impl<'sink> Encoder<'sink> {
     pub fn new(block_size: usize, sink: impl FnMut(&[u8]) -> Result<()> + 'sink) -> Self {
-        let (block, sink, names) = (Vec::new(), Box::new(sink), Vec::new());
+        let block = Vec::new();
+        let sink = Box::new(sink);
+        let names = Vec::new();
         Self { block, block_size, sink, names, likely_name: 0, shares_next: false, depth: 0 }
     }
 
@@ -115,7 +117,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline(always)]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
         if self.block.len() >= self.block_size {
             self.flush()?;
         }
@@ -123,7 +125,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn tagged(&mut self, tag: u8, bytes: &[u8]) -> Done {
+    fn tagged(&mut self, tag: u8, bytes: &[u8]) -> Encoded {
         self.block.push(tag);
         self.block.extend_from_slice(bytes);
         Ok(())
@@ -131,7 +133,7 @@ impl<'sink> Encoder<'sink> {
 
     /// Writes all eight bytes and takes back the unused ones, which needs no branch.
     #[inline(always)]
-    fn number(&mut self, base: u8, value: u64) -> Done {
+    fn number(&mut self, base: u8, value: u64) -> Encoded {
         let unused = value.leading_zeros() as u8 / 8;
         let mut bytes = [base + 8 - unused; 9];
         bytes[1..].copy_from_slice(&value.to_le_bytes());
@@ -141,14 +143,14 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn counted(&mut self, tag: u8, count: usize) -> Done {
+    fn counted(&mut self, tag: u8, count: usize) -> Encoded {
         self.block.push(tag);
         self.number(tag::UNSIGNED, count as u64)
     }
 
     /// Puts a small count in the tag itself.
     #[inline]
-    fn compact(&mut self, (short, short_last): (u8, u8), long: u8, count: usize) -> Done {
+    fn compact(&mut self, (short, short_last): (u8, u8), long: u8, count: usize) -> Encoded {
         if count <= usize::from(short_last - short) {
             self.tagged(short + count as u8, &[])
         } else {
@@ -157,7 +159,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn name(&mut self, name: &'static str) -> Done {
+    fn name(&mut self, name: &'static str) -> Encoded {
         let name = name.as_bytes();
         let index = match self.names.get(self.likely_name) {
             Some(likely) if std::ptr::eq(&**likely, name) => Some(self.likely_name),
@@ -169,14 +171,14 @@ impl<'sink> Encoder<'sink> {
         }
     }
 
-    fn shared(&mut self, text: &[u8]) -> Done {
+    fn shared(&mut self, text: &[u8]) -> Encoded {
         match self.names.iter().position(|known| heading_of(known) == heading_of(text)) {
             Some(index) => self.known_name(index),
             None => self.new_name(text.to_vec().into()),
         }
     }
 
-    fn new_name(&mut self, name: Cow<'static, [u8]>) -> Done {
+    fn new_name(&mut self, name: Cow<'static, [u8]>) -> Encoded {
         self.counted(tag::NEW_NAME, name.len())?;
         self.block.extend_from_slice(&name);
         self.names.push(name);
@@ -184,25 +186,25 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn known_name(&mut self, index: usize) -> Done {
+    fn known_name(&mut self, index: usize) -> Encoded {
         self.likely_name = if index + 1 == self.names.len() { 0 } else { index + 1 };
         self.compact((tag::SHORT_NAME, tag::SHORT_NAME_LAST), tag::NAME, index)
     }
 
     #[inline]
-    fn descend(&mut self) -> Done {
+    fn descend(&mut self) -> Encoded {
         self.depth += 1;
-        if self.depth > MAX_DEPTH { Err(Fault::too_deep()) } else { Ok(()) }
+        if self.depth > MAX_DEPTH { Err(CodecError::too_deep()) } else { Ok(()) }
     }
 
     #[inline]
-    fn variant(&mut self, name: &'static str) -> Done {
+    fn variant(&mut self, name: &'static str) -> Encoded {
         self.block.push(tag::VARIANT);
         self.name(name)
     }
 
     #[inline]
-    fn wrapped<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn wrapped<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
         self.descend()?;
         value.serialize(&mut *self)?;
         self.depth -= 1;
@@ -214,7 +216,7 @@ impl<'sink> Encoder<'sink> {
         &mut self,
         count: Option<usize>,
         levels: u32,
-    ) -> Result<Compound<'_, 'sink>, Fault> {
+    ) -> Result<Compound<'_, 'sink>, CodecError> {
         let short = (tag::SHORT_SEQUENCE, tag::SHORT_SEQUENCE_LAST);
         match count {
             Some(count) => self.compact(short, tag::SEQUENCE, count)?,
@@ -224,7 +226,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn map(&mut self, levels: u32) -> Result<Compound<'_, 'sink>, Fault> {
+    fn map(&mut self, levels: u32) -> Result<Compound<'_, 'sink>, CodecError> {
         self.block.push(tag::MAP);
         self.compound(None, levels)
     }
@@ -235,7 +237,7 @@ impl<'sink> Encoder<'sink> {
         &mut self,
         promised: Option<usize>,
         levels: u32,
-    ) -> Result<Compound<'_, 'sink>, Fault> {
+    ) -> Result<Compound<'_, 'sink>, CodecError> {
         (0..levels).try_for_each(|_| self.descend())?;
         Ok(Compound { encoder: self, promised, written: 0, levels })
     }
@@ -251,31 +253,31 @@ pub(crate) struct Compound<'a, 'sink> {
 
 impl Compound<'_, '_> {
     #[inline]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
         self.written += 1;
         self.encoder.element(value)
     }
 
     /// Blocks do not end inside a tuple or struct, so that ordinary rows cost one check.
     #[inline]
-    fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
         self.written += 1;
         value.serialize(&mut *self.encoder)
     }
 
     #[inline]
-    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Done {
+    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Encoded {
         self.encoder.name(name)?;
         self.member(value)
     }
 
     #[inline]
-    fn finish(self) -> Done {
+    fn finish(self) -> Encoded {
         self.encoder.depth -= self.levels;
         match self.promised {
             None => self.encoder.tagged(tag::END, &[]),
             Some(promised) if promised == self.written => Ok(()),
-            Some(promised) => Err(Fault::custom(format_args!(
+            Some(promised) => Err(CodecError::custom(format_args!(
                 "a sequence announced {promised} elements but gave {}",
                 self.written
             ))),
@@ -286,7 +288,7 @@ impl Compound<'_, '_> {
 macro_rules! widen {
     ($wide:ident: $($method:ident $narrow:ty),*) => {$(
         #[inline]
-        fn $method(self, value: $narrow) -> Done {
+        fn $method(self, value: $narrow) -> Encoded {
             self.$wide(value.into())
         }
     )*};
@@ -296,7 +298,7 @@ macro_rules! widen {
 // so, and types such as `IpAddr` would not find the form that they wrote.
 impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
     type Ok = ();
-    type Error = Fault;
+    type Error = CodecError;
     type SerializeSeq = Compound<'a, 'sink>;
     type SerializeTuple = Compound<'a, 'sink>;
     type SerializeTupleStruct = Compound<'a, 'sink>;
@@ -309,51 +311,51 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
     widen!(serialize_i64: serialize_i8 i8, serialize_i16 i16, serialize_i32 i32);
 
     #[inline]
-    fn serialize_u64(self, value: u64) -> Done {
+    fn serialize_u64(self, value: u64) -> Encoded {
         self.number(tag::UNSIGNED, value)
     }
 
     #[inline]
-    fn serialize_i64(self, value: i64) -> Done {
+    fn serialize_i64(self, value: i64) -> Encoded {
         let (base, bits) = if value < 0 { (tag::NEGATIVE, !value) } else { (tag::UNSIGNED, value) };
         self.number(base, bits as u64)
     }
 
-    fn serialize_u128(self, value: u128) -> Done {
+    fn serialize_u128(self, value: u128) -> Encoded {
         self.tagged(tag::U128, &value.to_le_bytes())
     }
 
-    fn serialize_i128(self, value: i128) -> Done {
+    fn serialize_i128(self, value: i128) -> Encoded {
         self.tagged(tag::I128, &value.to_le_bytes())
     }
 
     #[inline]
-    fn serialize_f32(self, value: f32) -> Done {
+    fn serialize_f32(self, value: f32) -> Encoded {
         self.tagged(tag::F32, &value.to_le_bytes())
     }
 
     #[inline]
-    fn serialize_f64(self, value: f64) -> Done {
+    fn serialize_f64(self, value: f64) -> Encoded {
         self.tagged(tag::F64, &value.to_le_bytes())
     }
 
     #[inline]
-    fn serialize_bool(self, value: bool) -> Done {
+    fn serialize_bool(self, value: bool) -> Encoded {
         self.tagged(if value { tag::TRUE } else { tag::FALSE }, &[])
     }
 
-    fn serialize_char(self, value: char) -> Done {
+    fn serialize_char(self, value: char) -> Encoded {
         self.counted(tag::CHAR, value as usize)
     }
 
     #[inline]
-    fn serialize_str(self, value: &str) -> Done {
+    fn serialize_str(self, value: &str) -> Encoded {
         self.compact((tag::SHORT_STRING, tag::SHORT_STRING_LAST), tag::STRING, value.len())?;
         self.block.extend_from_slice(value.as_bytes());
         Ok(())
     }
 
-    fn serialize_bytes(self, value: &[u8]) -> Done {
+    fn serialize_bytes(self, value: &[u8]) -> Encoded {
         if std::mem::take(&mut self.shares_next) {
             return self.shared(value);
         }
@@ -363,26 +365,26 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
     }
 
     #[inline]
-    fn serialize_none(self) -> Done {
+    fn serialize_none(self) -> Encoded {
         self.tagged(tag::NONE, &[])
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Encoded {
         self.block.push(tag::SOME);
         self.wrapped(value)
     }
 
     #[inline]
-    fn serialize_unit(self) -> Done {
+    fn serialize_unit(self) -> Encoded {
         self.tagged(tag::UNIT, &[])
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Done {
+    fn serialize_unit_struct(self, _: &'static str) -> Encoded {
         self.serialize_unit()
     }
 
-    fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> Done {
+    fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> Encoded {
         self.name(name)
     }
 
@@ -391,7 +393,7 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         self,
         name: &'static str,
         value: &T,
-    ) -> Done {
+    ) -> Encoded {
         if name == SHARED {
             self.shares_next = true;
         }
@@ -404,18 +406,18 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         _: u32,
         name: &'static str,
         value: &T,
-    ) -> Done {
+    ) -> Encoded {
         self.variant(name)?;
         self.wrapped(value)
     }
 
     #[inline]
-    fn serialize_seq(self, count: Option<usize>) -> Result<Compound<'a, 'sink>, Fault> {
+    fn serialize_seq(self, count: Option<usize>) -> Result<Compound<'a, 'sink>, CodecError> {
         self.sequence(count, 1)
     }
 
     #[inline]
-    fn serialize_tuple(self, count: usize) -> Result<Compound<'a, 'sink>, Fault> {
+    fn serialize_tuple(self, count: usize) -> Result<Compound<'a, 'sink>, CodecError> {
         self.sequence(Some(count), 1)
     }
 
@@ -424,7 +426,7 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         self,
         _: &'static str,
         count: usize,
-    ) -> Result<Compound<'a, 'sink>, Fault> {
+    ) -> Result<Compound<'a, 'sink>, CodecError> {
         self.sequence(Some(count), 1)
     }
 
@@ -434,17 +436,21 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         _: u32,
         name: &'static str,
         count: usize,
-    ) -> Result<Compound<'a, 'sink>, Fault> {
+    ) -> Result<Compound<'a, 'sink>, CodecError> {
         self.variant(name)?;
         self.sequence(Some(count), 2)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a, 'sink>, Fault> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a, 'sink>, CodecError> {
         self.map(1)
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Compound<'a, 'sink>, Fault> {
+    fn serialize_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Compound<'a, 'sink>, CodecError> {
         self.map(1)
     }
 
@@ -454,7 +460,7 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         _: u32,
         name: &'static str,
         _: usize,
-    ) -> Result<Compound<'a, 'sink>, Fault> {
+    ) -> Result<Compound<'a, 'sink>, CodecError> {
         self.variant(name)?;
         self.map(2)
     }
@@ -464,15 +470,15 @@ macro_rules! compound {
     ($($trait:ident { $($method:ident($($name:ident)?) => $own:ident),* })*) => {$(
         impl ser::$trait for Compound<'_, '_> {
             type Ok = ();
-            type Error = Fault;
+            type Error = CodecError;
 
             $(#[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Encoded {
                 self.$own($($name,)? value)
             })*
 
             #[inline]
-            fn end(self) -> Done {
+            fn end(self) -> Encoded {
                 self.finish()
             }
         }

@@ -5,9 +5,10 @@
 //! between any two elements, so a value larger than memory can pass through. Field and variant
 //! names are spelled once in each block.
 
+mod arena;
 mod decode;
 mod encode;
-mod parking;
+pub(crate) mod frames;
 mod shared;
 mod size;
 mod tag;
@@ -19,9 +20,9 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use arena::{ValueArena, ValueSlot};
 pub(crate) use decode::{Blocks, Decoder};
 pub(crate) use encode::Encoder;
-pub(crate) use parking::{Parking, Ticket};
 pub use shared::{heading_of, serialize_shared};
 pub use size::{footprint, is_sizer, report_footprint};
 
@@ -48,15 +49,19 @@ pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
 pub fn from_bytes<T: DeserializeOwned>(bytes: impl Into<bytes::Bytes>) -> Result<T> {
     let mut decoder = Decoder::new(Box::new(std::iter::once(Ok(bytes.into()))));
     let value = decoder.read()?;
-    if decoder.at_end()? { Ok(value) } else { Err(Fault::damaged("bytes after the value").into()) }
+    if decoder.at_end()? {
+        Ok(value)
+    } else {
+        Err(CodecError::damaged("bytes after the value").into())
+    }
 }
 
 /// An [`Error`] in one word, which keeps the results of the hot paths in registers.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub(crate) struct Fault(Box<Error>);
+pub(crate) struct CodecError(Box<Error>);
 
-impl Fault {
+impl CodecError {
     #[cold]
     fn damaged(what: &str) -> Self {
         Error::Codec(format!("encoded data is damaged: {what}")).into()
@@ -73,25 +78,25 @@ impl Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for CodecError {
     fn from(error: Error) -> Self {
         Self(Box::new(error))
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<CodecError> for Error {
+    fn from(fault: CodecError) -> Self {
         *fault.0
     }
 }
 
-impl serde::ser::Error for Fault {
+impl serde::ser::Error for CodecError {
     fn custom<T: Display>(message: T) -> Self {
         Error::Codec(format!("cannot encode a value: {message}")).into()
     }
 }
 
-impl serde::de::Error for Fault {
+impl serde::de::Error for CodecError {
     fn custom<T: Display>(message: T) -> Self {
         Error::Codec(format!("cannot decode a value: {message}")).into()
     }

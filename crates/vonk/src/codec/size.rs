@@ -5,10 +5,10 @@
 
 use serde::ser::{self, Serialize, Serializer};
 
-use super::{Fault, MAX_DEPTH};
+use super::{CodecError, MAX_DEPTH};
 use crate::Result;
 
-type Done = Result<(), Fault>;
+type Counted = Result<(), CodecError>;
 
 /// A `String` or `Vec` itself, and what the allocator adds to its buffer.
 const COLLECTION: usize = 24 + 16;
@@ -50,15 +50,15 @@ struct Sizer {
 
 impl Sizer {
     #[inline]
-    fn add(&mut self, bytes: usize) -> Done {
+    fn add(&mut self, bytes: usize) -> Counted {
         self.bytes += bytes;
         Ok(())
     }
 
     #[inline]
-    fn walk<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn walk<T: Serialize + ?Sized>(&mut self, value: &T) -> Counted {
         if self.depth >= MAX_DEPTH {
-            return Err(Fault::too_deep());
+            return Err(CodecError::too_deep());
         }
         self.depth += 1;
         value.serialize(&mut *self)?;
@@ -68,13 +68,17 @@ impl Sizer {
 
     /// Begins a compound that takes `bytes` itself, and `spare_quarters` / 4 more than its parts.
     #[inline]
-    fn parts(&mut self, bytes: usize, spare_quarters: usize) -> Result<Parts<'_>, Fault> {
+    fn parts(
+        &mut self,
+        bytes: usize,
+        spare_quarters: usize,
+    ) -> Result<CompoundSizer<'_>, CodecError> {
         self.bytes += bytes;
-        Ok(Parts { start: self.bytes, sizer: self, spare_quarters })
+        Ok(CompoundSizer { start: self.bytes, sizer: self, spare_quarters })
     }
 }
 
-struct Parts<'a> {
+struct CompoundSizer<'a> {
     sizer: &'a mut Sizer,
     start: usize,
     spare_quarters: usize,
@@ -83,7 +87,7 @@ struct Parts<'a> {
 macro_rules! fixed {
     ($($method:ident $type:ty),*) => {$(
         #[inline]
-        fn $method(self, _: $type) -> Done {
+        fn $method(self, _: $type) -> Counted {
             self.add(size_of::<$type>())
         }
     )*};
@@ -92,7 +96,7 @@ macro_rules! fixed {
 macro_rules! inline_compound {
     ($($method:ident($($argument:ty),*) $bytes:expr;)*) => {$(
         #[inline]
-        fn $method(self, $(_: $argument),*) -> Result<Parts<'a>, Fault> {
+        fn $method(self, $(_: $argument),*) -> Result<CompoundSizer<'a>, CodecError> {
             self.parts($bytes, 0)
         }
     )*};
@@ -100,14 +104,14 @@ macro_rules! inline_compound {
 
 impl<'a> Serializer for &'a mut Sizer {
     type Ok = ();
-    type Error = Fault;
-    type SerializeSeq = Parts<'a>;
-    type SerializeTuple = Parts<'a>;
-    type SerializeTupleStruct = Parts<'a>;
-    type SerializeTupleVariant = Parts<'a>;
-    type SerializeMap = Parts<'a>;
-    type SerializeStruct = Parts<'a>;
-    type SerializeStructVariant = Parts<'a>;
+    type Error = CodecError;
+    type SerializeSeq = CompoundSizer<'a>;
+    type SerializeTuple = CompoundSizer<'a>;
+    type SerializeTupleStruct = CompoundSizer<'a>;
+    type SerializeTupleVariant = CompoundSizer<'a>;
+    type SerializeMap = CompoundSizer<'a>;
+    type SerializeStruct = CompoundSizer<'a>;
+    type SerializeStructVariant = CompoundSizer<'a>;
 
     fixed! {
         serialize_bool bool, serialize_char char, serialize_f32 f32, serialize_f64 f64,
@@ -125,39 +129,43 @@ impl<'a> Serializer for &'a mut Sizer {
     }
 
     #[inline]
-    fn serialize_str(self, value: &str) -> Done {
+    fn serialize_str(self, value: &str) -> Counted {
         self.add(COLLECTION + value.len())
     }
 
-    fn serialize_bytes(self, value: &[u8]) -> Done {
+    fn serialize_bytes(self, value: &[u8]) -> Counted {
         self.add(COLLECTION + value.len())
     }
 
-    fn serialize_none(self) -> Done {
+    fn serialize_none(self) -> Counted {
         self.add(2 * WORD)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Counted {
         self.add(WORD)?;
         self.walk(value)
     }
 
-    fn serialize_unit(self) -> Done {
+    fn serialize_unit(self) -> Counted {
         self.add(WORD)
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Done {
+    fn serialize_unit_struct(self, _: &'static str) -> Counted {
         Ok(())
     }
 
     #[inline]
-    fn serialize_unit_variant(self, name: &'static str, index: u32, _: &'static str) -> Done {
+    fn serialize_unit_variant(self, name: &'static str, index: u32, _: &'static str) -> Counted {
         self.add(if name == REPORT { index as usize } else { WORD })
     }
 
     #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Done {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        value: &T,
+    ) -> Counted {
         value.serialize(self)
     }
 
@@ -167,33 +175,33 @@ impl<'a> Serializer for &'a mut Sizer {
         _: u32,
         _: &'static str,
         value: &T,
-    ) -> Done {
+    ) -> Counted {
         self.serialize_some(value)
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Parts<'a>, Fault> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<CompoundSizer<'a>, CodecError> {
         self.parts(COLLECTION, 1)
     }
 
-    fn serialize_map(self, entries: Option<usize>) -> Result<Parts<'a>, Fault> {
+    fn serialize_map(self, entries: Option<usize>) -> Result<CompoundSizer<'a>, CodecError> {
         self.parts(if entries == Some(0) { COLLECTION } else { COLLECTION + FIRST_NODE }, 3)
     }
 }
 
 macro_rules! parts {
     ($($trait:ident { $($method:ident($($name:ty)?)),* })*) => {$(
-        impl ser::$trait for Parts<'_> {
+        impl ser::$trait for CompoundSizer<'_> {
             type Ok = ();
-            type Error = Fault;
+            type Error = CodecError;
 
             $(#[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Done {
+            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Counted {
                 self.sizer.walk(value)
             })*
 
             #[inline]
-            fn end(self) -> Done {
+            fn end(self) -> Counted {
                 // Only the parts' slots are spare, not what they own, so deep values do not multiply.
                 let spare = (self.sizer.bytes - self.start) * self.spare_quarters / 4;
                 self.sizer.add(spare >> self.sizer.depth.saturating_sub(1).min(8))

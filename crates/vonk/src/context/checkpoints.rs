@@ -16,13 +16,13 @@ use crate::store::StoragePath;
 #[derive(Default)]
 pub(crate) struct Checkpoints {
     folder: Option<PathBuf>,
-    pub due: HashMap<RddId, Due>,
+    pub due: HashMap<RddId, PendingCheckpoint>,
     /// With its folder, unless it is local.
     pub done: HashMap<RddId, Option<PathBuf>>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Due {
+pub(crate) struct PendingCheckpoint {
     pub folder: Option<PathBuf>,
     pub call_site: CallSite,
     pub write: fn(NodeRef, Option<&Path>) -> Result<()>,

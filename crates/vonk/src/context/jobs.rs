@@ -5,14 +5,13 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use vonk_events::{JobId, Properties};
 
-use super::progress::ProgressBar;
 use super::{Context, NodeRef, refuse_inside_task};
-use crate::closure::Travel;
-use crate::executor::Parcel;
-use crate::scheduler::{Input, Job, Outcome};
+use crate::closure::Shippable;
+use crate::observe::{JOB_GROUP, ProgressBar};
+use crate::scheduler::{Job, Outcome, SchedulerEvent};
+use crate::task::TaskResult;
 use crate::{Captured, Error, Result};
 
-pub(super) const JOB_GROUP: &str = "spark.jobGroup.id";
 const JOB_DESCRIPTION: &str = "spark.job.description";
 
 /// How often a waiting thread looks for an interrupt and draws the progress bar.
@@ -27,7 +26,11 @@ pub(crate) struct JobOptions {
 
 impl Context {
     /// Gives the result of each partition, and the generation of the data that they came from.
-    pub(crate) fn run(&self, action: &NodeRef, options: JobOptions) -> Result<(Vec<Parcel>, u64)> {
+    pub(crate) fn run(
+        &self,
+        action: &NodeRef,
+        options: JobOptions,
+    ) -> Result<(Vec<TaskResult>, u64)> {
         refuse_inside_task()?;
         let backend = self.0.driver.backend().ok_or(Error::Stopped)?;
         let count = action.shape()?.partitions;
@@ -55,7 +58,8 @@ impl Context {
             let properties = Captured::new(self.local_properties().for_job());
             // A secret among the properties may stand on one of the lines.
             properties.iter().for_each(|(name, value)| self.note_setting(name, value));
-            self.0.source_lines.announce(&plan, &self.0.driver);
+            let lines = self.0.source_lines.new_in(&plan, |text| self.redact(text));
+            lines.into_iter().for_each(|line| self.0.driver.announce(line));
             backend.share_files();
             let job = Job {
                 plan: plan.clone(),
@@ -83,7 +87,7 @@ impl Context {
                 Err(RecvTimeoutError::Timeout) => bar.draw(&self.0.status, job),
             }
             if let Err(interrupt) = (self.0.check_interrupt)() {
-                self.0.driver.handle(Input::Cancel(job, interrupt.clone()));
+                self.0.driver.handle(SchedulerEvent::Cancel(job, interrupt.clone()));
                 let ended = outcome.recv().map_err(|_| Error::Stopped)?;
                 return Ok(Outcome { results: Err(interrupt), ..ended });
             }
@@ -121,8 +125,7 @@ impl Context {
     }
 
     /// Cancels the running jobs whose local properties are `chosen`.
-    #[doc(hidden)]
-    pub fn cancel_jobs_where(&self, chosen: impl Fn(&Properties) -> bool, reason: &str) {
+    pub(crate) fn cancel_jobs_where(&self, chosen: impl Fn(&Properties) -> bool, reason: &str) {
         self.0.driver.cancel(chosen, &Error::Cancelled(reason.into()));
     }
 }

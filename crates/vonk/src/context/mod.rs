@@ -1,42 +1,36 @@
-//! The context: it owns the lineage, the scheduler and the executors.
+//! What a program holds: a context, with its settings, scopes, shared variables and jobs.
 
-mod backend;
 mod checkpoints;
-mod driver;
-mod event_log;
 mod jobs;
 mod node_ref;
-mod progress;
+#[cfg(feature = "ui")]
+mod reports;
 mod scopes;
 mod settings;
-mod shared;
-mod source_lines;
-mod status;
-#[cfg(feature = "ui")]
-mod ui;
+mod shared_variables;
 
 use std::env::var;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use vonk_events::{CallSite, Event, Listener};
+use vonk_events::{CallSite, Event};
 
-pub(crate) use checkpoints::Due;
+pub(crate) use checkpoints::PendingCheckpoint;
 pub(crate) use jobs::JobOptions;
 pub(crate) use node_ref::NodeRef;
 pub use scopes::{LocalProperties, ScopeGuard, ScopeOptions};
-pub use shared::{Accumulate, Accumulator, Broadcast};
-pub use status::{JobInfo, JobStatus, StageProgress, StatusTracker};
+pub(crate) use settings::Settings;
+pub use shared_variables::{Accumulate, Accumulator, Broadcast};
 
 use self::checkpoints::Checkpoints;
-use self::driver::Driver;
-use self::settings::{Executors, Settings};
-use crate::executor::Part;
-use crate::executor::process::Launcher;
+use crate::backend::Launcher;
+use crate::driver::{self, Driver};
 use crate::lineage::Lineage;
+use crate::observe::{EventLog, SourceLines, StatusTracker};
 use crate::storage::Scratch;
 use crate::store::S3_SETTINGS;
+use crate::task::PartitionContext;
 use crate::{Conf, Error, Result};
 
 /// The way into vonk: it makes RDDs and runs their jobs.
@@ -52,7 +46,7 @@ pub(crate) struct Inner {
     application_id: String,
     conf: Conf,
     /// `conf`, with Hadoop's settings as they have been set since.
-    file_settings: Arc<Mutex<Arc<Conf>>>,
+    pub file_settings: Arc<Mutex<Arc<Conf>>>,
     pub settings: Settings,
     pub lineage: Mutex<Lineage>,
     pub checkpoints: Mutex<Checkpoints>,
@@ -60,28 +54,22 @@ pub(crate) struct Inner {
     /// Gone once the context has stopped.
     scratch: Mutex<Option<Arc<Scratch>>>,
     status: StatusTracker,
-    accumulators: shared::Accumulators,
+    accumulators: shared_variables::Accumulators,
     next_scope: AtomicU64,
     check_interrupt: fn() -> Result<()>,
-    source_lines: source_lines::SourceLines,
+    source_lines: SourceLines,
     #[cfg(feature = "ui")]
-    ui: ui::Ui,
+    ui: crate::observe::ui::Ui,
 }
 
 /// What another language brings when it embeds the engine.
-pub struct Host {
+pub struct Frontend {
     /// Starts a worker. Each has one core, whatever the master.
     pub launcher: Launcher,
     /// Called now and then while a job is awaited. An error cancels the job.
     pub check_interrupt: fn() -> Result<()>,
     /// The text of a line of the user's program.
     pub source_line: fn(&CallSite) -> Option<String>,
-}
-
-impl Host {
-    fn interrupt_of(host: Option<&Self>) -> fn() -> Result<()> {
-        host.map_or(|| Ok(()), |host| host.check_interrupt)
-    }
 }
 
 impl Context {
@@ -96,31 +84,25 @@ impl Context {
         Self::start(Settings::parse(&conf)?, conf, None)
     }
 
-    #[doc(hidden)]
-    pub fn hosted(conf: Conf, host: Host) -> Result<Self> {
-        Self::start(Settings::parse(&conf)?, conf, Some(host))
-    }
-
-    /// A context whose executors run nothing, for measuring the scheduler.
-    #[doc(hidden)]
-    pub fn simulated(conf: Conf, executors: usize) -> Result<Self> {
-        let executors = Executors::Simulated(executors);
-        Self::start(Settings { executors, ..Settings::parse(&conf)? }, conf, None)
-    }
-
-    fn start(mut settings: Settings, conf: Conf, host: Option<Host>) -> Result<Self> {
+    pub(crate) fn start(
+        mut settings: Settings,
+        conf: Conf,
+        host: Option<Frontend>,
+    ) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         refuse_inside_task()?;
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        let kind = if settings.is_cluster() { "ray" } else { "local" };
+        let kind = if settings.deployment.is_cluster() { "ray" } else { "local" };
         let application_id = format!("{kind}-{}-{}-{id}", driver::now(), std::process::id());
 
         let status = StatusTracker::default();
         let driver = Driver::new(settings.max_failures, status.clone(), settings.redactor.clone());
         #[cfg(feature = "ui")]
-        let ui = ui::Ui::start(&driver, settings.ui_port);
+        let ui = crate::observe::ui::Ui::start(settings.ui_port);
+        #[cfg(feature = "ui")]
+        driver.add_listener(Box::new(ui.history.clone()));
         if let Some(folder) = &settings.event_log_dir {
-            driver.add_listener(Box::new(event_log::EventLog::create(folder, &application_id)?));
+            driver.add_listener(Box::new(EventLog::create(folder, &application_id)?));
         }
         driver.announce(Event::ApplicationStart {
             id: application_id.clone(),
@@ -130,10 +112,12 @@ impl Context {
         });
 
         let scratch = Scratch::under(settings.local_dir.clone());
-        let check_interrupt = Host::interrupt_of(host.as_ref());
-        let source_lines =
-            source_lines::SourceLines::new(host.as_ref().map(|host| host.source_line));
-        let backend = backend::start(&mut settings, host, scratch.clone(), driver.reporter());
+        let check_interrupt =
+            host.as_ref().map_or((|| Ok(())) as fn() -> _, |host| host.check_interrupt);
+        let source_lines = SourceLines::new(host.as_ref().map(|host| host.source_line));
+        let workers = host.map(|host| host.launcher);
+        let backend =
+            settings.deployment.start(workers, check_interrupt, scratch.clone(), driver.reporter());
         driver.connect(backend.inspect_err(|_| driver.stop())?);
         let sc = Self(Arc::new(Inner {
             id,
@@ -147,7 +131,7 @@ impl Context {
             driver,
             scratch: Mutex::new(Some(scratch)),
             status,
-            accumulators: shared::Accumulators::default(),
+            accumulators: shared_variables::Accumulators::default(),
             next_scope: AtomicU64::new(0),
             check_interrupt,
             source_lines,
@@ -174,25 +158,12 @@ impl Context {
     /// How many partitions [`parallelize`](Self::parallelize) makes: `spark.default.parallelism`,
     /// or else the number of cores.
     pub fn default_parallelism(&self) -> usize {
-        self.0.settings.default_parallelism.unwrap_or(self.0.settings.cores)
-    }
-
-    /// Sends all later events to `listener`.
-    #[doc(hidden)]
-    pub fn add_listener(&self, listener: impl Listener + 'static) {
-        self.0.driver.add_listener(Box::new(listener));
+        self.0.settings.default_parallelism.unwrap_or(self.0.settings.deployment.cores)
     }
 
     /// How jobs and stages are getting on.
     pub fn status_tracker(&self) -> &StatusTracker {
         &self.0.status
-    }
-
-    /// The bytes of memory that cached partitions and shuffle outputs hold. With executor
-    /// processes the driver does not know.
-    #[doc(hidden)]
-    pub fn storage_memory_used(&self) -> Option<usize> {
-        self.0.driver.backend().and_then(|backend| backend.memory_used())
     }
 
     /// Fails running jobs, ends the executors, and frees memory and scratch files.
@@ -201,27 +172,17 @@ impl Context {
     }
 
     /// The private folder that goes when the context stops.
-    #[doc(hidden)]
-    pub fn scratch(&self) -> Result<Arc<Scratch>> {
+    pub(crate) fn scratch(&self) -> Result<Arc<Scratch>> {
         self.0.scratch.lock().clone().ok_or(Error::Stopped)
     }
 
-    /// Changes a `spark.hadoop` setting. Those for buckets hold for the files named from now on.
-    #[doc(hidden)]
-    pub fn set_file_setting(&self, key: &str, value: &str) {
-        self.note_setting(key, value);
-        Arc::make_mut(&mut self.0.file_settings.lock()).0.insert(key.into(), value.into());
-    }
-
     /// Has any secret in a setting that the context was not made with kept out of logs and pages.
-    #[doc(hidden)]
-    pub fn note_setting(&self, key: &str, value: &str) {
+    pub(crate) fn note_setting(&self, key: &str, value: &str) {
         self.0.driver.redactor.write().learn(key, value);
     }
 
     /// `text` without the secrets of the settings, and without what looks like one.
-    #[doc(hidden)]
-    pub fn redact(&self, text: &str) -> String {
+    pub(crate) fn redact(&self, text: &str) -> String {
         self.0.driver.redactor.read().text(text)
     }
 
@@ -242,7 +203,7 @@ impl Context {
 
 fn refuse_inside_task() -> Result<()> {
     let message = "RDDs and contexts can only be used on the driver, not inside a task";
-    Part::current().map_or(Ok(()), |_| Err(Error::invalid(message)))
+    PartitionContext::current().map_or(Ok(()), |_| Err(Error::invalid(message)))
 }
 
 impl Inner {

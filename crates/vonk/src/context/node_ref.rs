@@ -7,9 +7,9 @@ use vonk_events::RddId;
 use super::{Context, Inner};
 use crate::Result;
 use crate::lineage::{Lineage, Node, Shape};
-use crate::scheduler::Input;
+use crate::scheduler::SchedulerEvent;
 
-/// One need for a node. With the last goes the node, what is stored for it, and its own needs.
+/// A reference to a node. Dropping the last frees the node, what is stored for it, and its parents.
 pub(crate) struct NodeRef {
     pub context: Context,
     pub id: RddId,
@@ -36,7 +36,7 @@ impl NodeRef {
 
     pub fn unpersist(&self) {
         if self.with(|node| node.cache.take()).is_some() {
-            self.context.0.driver.handle(Input::Unpersist(self.id));
+            self.context.0.driver.handle(SchedulerEvent::Unpersist(self.id));
         }
     }
 }
@@ -62,7 +62,7 @@ impl Inner {
         let freed = self.lineage.lock().release(ids);
         for (id, _) in freed {
             self.checkpoints.lock().forget(id);
-            self.driver.handle(Input::Release(id));
+            self.driver.handle(SchedulerEvent::Release(id));
         }
     }
 }

@@ -78,7 +78,7 @@ pub struct ScopeOptions {
 pub struct ScopeGuard {
     context: u64,
     outer: Nesting,
-    /// It restores the state of the thread that opened it.
+    /// A guard restores the state of the thread that opened it.
     not_send: PhantomData<*const ()>,
 }
 
@@ -132,8 +132,7 @@ impl Context {
         self.open_scope(name.into(), CallSite::caller(), ScopeOptions::default())
     }
 
-    #[doc(hidden)]
-    pub fn open_scope(
+    pub(crate) fn open_scope(
         &self,
         name: Cow<'static, str>,
         call_site: CallSite,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use regex_lite::Regex;
 use vonk_events::Redactor;
 
+use crate::backend::{Deployment, Executors, RaySettings};
 use crate::conf::{OWN_PYTHON, SUBMITTED};
-use crate::executor::ray::Demands;
 use crate::format::Decoding;
 use crate::store::{StoragePath, local_path};
 use crate::{Conf, Error, Result};
@@ -22,19 +22,8 @@ const OWN_KEYS: [&str; 6] = [
 const MASTERS: &str = "local, local[N], local[*], local[N,F], local-cluster[E,C,M] or ray";
 const LEAST_MEMORY: u64 = 64 << 10;
 
-/// What tasks run on.
-pub(crate) enum Executors {
-    Threads,
-    Processes(usize),
-    Ray(Demands),
-    Simulated(usize),
-}
-
 pub(crate) struct Settings {
-    pub executors: Executors,
-    /// In all executors together. A cluster's are known once it has been reached.
-    pub cores: usize,
-    pub memory: usize,
+    pub deployment: Deployment,
     pub max_failures: u32,
     pub default_parallelism: Option<usize>,
     pub local_dir: PathBuf,
@@ -83,7 +72,7 @@ impl Settings {
         conf.flag("vonk.output.sync")?;
         let local_dir = conf.read("spark.local.dir", "a local folder", first_of_list)?;
         let executors = match master.processes {
-            _ if master.is_ray => Executors::Ray(Demands {
+            _ if master.is_ray => Executors::Ray(RaySettings {
                 python: conf.get("vonk.ray.python").map_or_else(own_python, PathBuf::from),
                 instances: number("spark.executor.instances")?,
                 cores: number("spark.executor.cores")?,
@@ -109,9 +98,7 @@ impl Settings {
             None => crate::memory::available()? / 2,
         };
         Ok(Self {
-            executors,
-            cores: master.cores,
-            memory: memory as usize,
+            deployment: Deployment { executors, cores: master.cores, memory: memory as usize },
             max_failures: max_failures.unwrap_or(default_failures) as u32,
             default_parallelism: number("spark.default.parallelism")?,
             local_dir: local_dir.unwrap_or_else(std::env::temp_dir),
@@ -125,10 +112,6 @@ impl Settings {
             decoding: Decoding::of(conf)?,
             redactor,
         })
-    }
-
-    pub fn is_cluster(&self) -> bool {
-        matches!(self.executors, Executors::Ray(_))
     }
 }
 

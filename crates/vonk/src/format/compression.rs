@@ -6,7 +6,7 @@ use std::path::Path;
 use flate2::bufread::ZlibDecoder;
 use serde::{Deserialize, Serialize};
 
-use crate::store::{AttemptWriter, Receipt};
+use crate::store::{AttemptWriter, TaskCommit};
 use crate::{Error, Result};
 
 /// Archives, and other compressions. Read as they are, some would pass as text.
@@ -105,7 +105,7 @@ impl<R: BufRead> Read for ZlibStreams<R> {
 macro_rules! finish {
     ($($encoder:ty),*) => {$(
         impl AttemptWriter for $encoder {
-            fn finish(self: Box<Self>) -> io::Result<Receipt> {
+            fn finish(self: Box<Self>) -> io::Result<TaskCommit> {
                 <$encoder>::finish(*self)?.finish()
             }
         }

@@ -58,7 +58,8 @@ impl Lines {
     }
 
     fn take_whole_lines(&mut self, batch: &mut Vec<Text>, want: usize) {
-        let (bytes, from) = (self.text.as_bytes(), self.searched);
+        let bytes = self.text.as_bytes();
+        let from = self.searched;
         for end in
             memchr::memchr2_iter(b'\n', self.other_ending, &bytes[from..]).map(|at| from + at)
         {

@@ -58,7 +58,7 @@ impl Output {
         extension: &str,
         conf: &Conf,
         is_cluster: bool,
-    ) -> Result<(Save, Destination)> {
+    ) -> Result<(Save, SaveTarget)> {
         self.check_settings(conf)?;
         let mode = match conf.flag("spark.hadoop.validateOutputSpecs")? {
             _ if self.overwrites => SaveMode::Overwrite,
@@ -70,7 +70,7 @@ impl Output {
         let save = Save::begin(StoragePath::of_data(&self.path, conf)?, options)?;
         let ending = format!("{extension}{}", self.compression.map_or("", Compression::ending));
         let destination =
-            Destination { staging: save.staging.clone(), ending, compression: self.compression };
+            SaveTarget { staging: save.staging.clone(), ending, compression: self.compression };
         Ok((save, destination))
     }
 
@@ -166,13 +166,13 @@ impl fmt::Debug for PartFile {
 
 /// What a task needs in order to write its part.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Destination {
+pub(crate) struct SaveTarget {
     pub staging: Staging,
     ending: String,
     compression: Option<Compression>,
 }
 
-impl Destination {
+impl SaveTarget {
     /// All names have one width, so that their order is that of the partitions.
     pub fn name(&self, partition: usize, partitions: usize) -> String {
         let width = partitions.saturating_sub(1).to_string().len().max(5);

@@ -13,10 +13,12 @@ const DEEPEST_INDENT: usize = 40;
 impl Lineage {
     /// A line for each RDD, and a deeper level across each shuffle. Shapes must be resolved.
     pub fn debug_string(&self, root: RddId) -> String {
-        let (mut text, mut shown) = (String::new(), HashSet::new());
+        let mut text = String::new();
+        let mut shown = HashSet::new();
         let mut stack = vec![(root, 0, true)];
         while let Some((id, level, begins_stage)) = stack.pop() {
-            let (node, indent) = (&self[id], "   ".repeat(DEEPEST_INDENT.min(level)));
+            let node = &self[id];
+            let indent = "   ".repeat(DEEPEST_INDENT.min(level));
             let margin = match (begins_stage, indent.get(2..)) {
                 (true, None) => format!("({}) ", self.shape(id).partitions),
                 (true, Some(indent)) => format!("{indent}+-({}) ", self.shape(id).partitions),

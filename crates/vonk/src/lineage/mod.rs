@@ -16,8 +16,8 @@ use vonk_events::{RddId, Scope, StorageLevel};
 pub(crate) use plan::{Plan, StagePlan, Tasks};
 pub(crate) use shape::{Layout, Listing, Piece, Shape};
 
-use crate::executor::Compute;
-use crate::shuffle::Partitioning;
+use crate::keyed::Partitioning;
+use crate::task::Compute;
 
 pub(crate) struct Node {
     /// Spark's name for this kind of RDD.
@@ -111,7 +111,8 @@ impl Lineage {
         from: RddId,
         next: impl Fn(RddId) -> I,
     ) -> Vec<RddId> {
-        let (mut found, mut seen) = (vec![from], HashSet::from([from]));
+        let mut found = vec![from];
+        let mut seen = HashSet::from([from]);
         let mut at = 0;
         while let Some(&id) = found.get(at) {
             found.extend(next(id).filter(|&parent| seen.insert(parent)));

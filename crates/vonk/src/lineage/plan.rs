@@ -8,7 +8,7 @@ use vonk_events::{RddId, RddInfo, Redactor, StageId, StageInfo};
 
 use super::{Layout, Lineage, Node, Piece};
 use crate::closure::Handle;
-use crate::executor::{Mapping, Pipeline, Step};
+use crate::task::{NarrowDependency, Pipeline, PipelineStep};
 
 /// Unions that lie deeper one on the other are made one, or each row would pass through them all.
 /// Those that are passed over get no metrics.
@@ -137,14 +137,14 @@ impl Lineage {
         let step = |&rdd: &RddId| {
             let node = &self[rdd];
             let inputs = self.inputs(rdd);
-            Step {
+            PipelineStep {
                 rdd,
                 scope: node.scope.clone(),
                 parents: inputs.iter().map(|input| position[input]).collect(),
                 shuffles: node.shuffles.clone(),
                 partitions: partitions(rdd),
                 mapping: match node.layout {
-                    Layout::Union => Mapping::union(inputs.into_iter().map(partitions)),
+                    Layout::Union => NarrowDependency::union(inputs.into_iter().map(partitions)),
                     _ => self.shape(rdd).mapping.clone(),
                 },
                 is_cached: node.cache.is_some(),
@@ -165,7 +165,7 @@ impl Lineage {
         shuffles.sort_unstable();
         shuffles.dedup();
 
-        let (workspaces, depth) = self.demands(&steps);
+        let (workspaces, depth) = self.needs(&steps);
         let pipeline = Handle::new(Pipeline {
             steps,
             code: ids.iter().map(code).collect(),
@@ -180,7 +180,7 @@ impl Lineage {
     }
 
     /// The most workspaces that a task fills at a time, and the most steps that a row passes through.
-    fn demands(&self, steps: &[Step]) -> (usize, usize) {
+    fn needs(&self, steps: &[PipelineStep]) -> (usize, usize) {
         let mut workspaces: Vec<usize> = Vec::new();
         let mut depths: Vec<usize> = Vec::new();
         for step in steps {

@@ -7,7 +7,7 @@ use vonk_events::RddId;
 
 use super::{Lineage, Node};
 use crate::closure::AnyHandle;
-use crate::executor::Mapping;
+use crate::task::NarrowDependency;
 use crate::{Error, Result};
 
 /// A shuffle costs maps times reducers, so many small inputs do not alone bring more reducers.
@@ -59,7 +59,7 @@ pub(crate) struct Shape {
     pub partitions: usize,
     /// The default number of partitions after a shuffle.
     pub reducers: usize,
-    pub mapping: Mapping,
+    pub mapping: NarrowDependency,
     pub slices: Arc<[AnyHandle]>,
     pub pieces: Arc<[Piece]>,
     /// For a union, how many lie one on the other down from it, itself included.
@@ -102,31 +102,34 @@ impl Lineage {
         let below = parents().map(|shape| shape.union_depth).max().unwrap_or(0);
         let union_depth = if node.layout.is_union() { below + 1 } else { 0 };
         let (partitions, mapping) = match node.layout {
-            Layout::Source(_) => (slices.len(), Mapping::OneToOne),
+            Layout::Source(_) => (slices.len(), NarrowDependency::OneToOne),
             Layout::Fixed(0) | Layout::Coalesce(0) => {
                 return Err(Error::Invalid(format!("{} needs at least 1 partition", node.scope)));
             }
             Layout::Fixed(partitions) => {
                 reducers = partitions;
-                (partitions, Mapping::OneToOne)
+                (partitions, NarrowDependency::OneToOne)
             }
             Layout::Same | Layout::AlignedUnion
                 if counts.iter().all(|&count| count == counts[0]) =>
             {
-                (counts[0], Mapping::OneToOne)
+                (counts[0], NarrowDependency::OneToOne)
             }
             Layout::Same | Layout::AlignedUnion => {
                 let problem =
                     format!("needs RDDs with as many partitions, but they have {counts:?}");
                 return Err(Error::Invalid(format!("{} {problem}", node.scope)));
             }
-            Layout::Union => (counts.iter().sum(), Mapping::union(counts.iter().copied())),
+            Layout::Union => (counts.iter().sum(), NarrowDependency::union(counts.iter().copied())),
             Layout::Coalesce(at_most) => {
-                let (from, to) = (counts[0], counts[0].min(at_most));
+                let from = counts[0];
+                let to = counts[0].min(at_most);
                 reducers = to;
-                (to, Mapping::Coalesce { from, to })
+                (to, NarrowDependency::Coalesce { from, to })
             }
-            Layout::Cartesian => (counts[0] * counts[1], Mapping::Cartesian { right: counts[1] }),
+            Layout::Cartesian => {
+                (counts[0] * counts[1], NarrowDependency::Cartesian { right: counts[1] })
+            }
         };
         let reducers = reducers.max(partitions.clamp(1, MANY_REDUCERS));
         Ok(Shape {

@@ -25,7 +25,8 @@ impl<N: Number> Moments<N> {
     /// With one more number, by Welford's formula.
     #[inline]
     pub fn add(&self, x: &N) -> Result<Self, N::Error> {
-        let (count, distance) = (self.count + 1, x.minus(&self.mean)?);
+        let count = self.count + 1;
+        let distance = x.minus(&self.mean)?;
         let mean = self.mean.plus(&distance.over(&number(count))?)?;
         let squares = self.squares.plus(&distance.times(&x.minus(&mean)?)?)?;
         Ok(Self { count, mean, squares, min: self.min.least(x)?, max: self.max.greatest(x)? })
@@ -37,7 +38,8 @@ impl<N: Number> Moments<N> {
         if fewer.count == 0 {
             return Ok(more.clone());
         }
-        let (count, distance) = (self.count + other.count, fewer.mean.minus(&more.mean)?);
+        let count = self.count + other.count;
+        let distance = fewer.mean.minus(&more.mean)?;
         let mean = if fewer.count * 10 < more.count {
             more.mean.plus(&fewer.weigh(&distance)?.over(&number(count))?)?
         } else {
@@ -45,7 +47,8 @@ impl<N: Number> Moments<N> {
         };
         let apart = other.weigh(&self.weigh(&distance.times(&distance)?)?)?.over(&number(count))?;
         let squares = self.squares.plus(&other.squares.plus(&apart)?)?;
-        let (min, max) = (self.min.least(&other.min)?, self.max.greatest(&other.max)?);
+        let min = self.min.least(&other.min)?;
+        let max = self.max.greatest(&other.max)?;
         Ok(Self { count, mean, squares, min, max })
     }
 

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 
 use super::{Rdd, Rows};
 use crate::context::{JobOptions, NodeRef};
-use crate::executor::{Parcel, Part};
 use crate::lineage::Layout;
 use crate::stream::Stream;
+use crate::task::{PartitionContext, TaskResult};
 use crate::{BoxError, Data, Error, Portable, Result, capture};
 
 /// The sink of a result stage, whose tasks each give an `R`.
@@ -24,7 +24,7 @@ impl<R: Data> Action<R> {
         if self.generation.replace(Some(generation)).is_some_and(|before| before != generation) {
             return Err(Error::Changed);
         }
-        results.into_iter().map(Parcel::open).collect()
+        results.into_iter().map(TaskResult::open).collect()
     }
 
     fn row_wise(self) -> Self {
@@ -43,10 +43,11 @@ impl<R: Data> Action<R> {
 impl<T: 'static> Rdd<T> {
     pub(super) fn action<R: Data>(
         &self,
-        f: impl Fn(Stream<T>, &Part) -> Result<R> + Portable,
+        f: impl Fn(Stream<T>, &PartitionContext) -> Result<R> + Portable,
     ) -> Action<R> {
-        let node = self
-            .child("Action", Layout::Same, move |part| f(part.parent(0)?, part).map(Parcel::new));
+        let node = self.child("Action", Layout::Same, move |part| {
+            f(part.parent(0)?, part).map(TaskResult::new)
+        });
         Action {
             node: self.context().add_node(node),
             generation: Cell::new(None),
@@ -64,8 +65,7 @@ impl<T: 'static> Rdd<T> {
 
     /// What `f` gives for each of some stretches of the rows, in order, for an action that cannot
     /// tell where those begin.
-    #[doc(hidden)]
-    pub fn each_piece<R: Data>(
+    pub(crate) fn each_piece<R: Data>(
         &self,
         f: impl Fn(Stream<T>) -> Result<R> + Portable,
     ) -> Result<Vec<R>> {
@@ -89,8 +89,7 @@ impl<T: 'static> Rdd<T> {
         self.run_job_with(partitions.into_iter().collect(), move |rows| Ok(f(Rows::new(rows))))
     }
 
-    #[doc(hidden)]
-    pub fn run_job_with<R: Data>(
+    pub(crate) fn run_job_with<R: Data>(
         &self,
         asked: Vec<usize>,
         f: impl Fn(Stream<T>) -> Result<R> + Portable,
@@ -211,11 +210,15 @@ impl<T: Data> Rdd<T> {
     pub fn take(&self, count: usize) -> Result<Vec<T>> {
         let _scope = self.operation("take");
         let partitions = self.num_partitions()?;
-        let (mut rows, mut tried, mut generation) = (Vec::new(), 0, None);
+        let mut rows = Vec::new();
+        let mut tried = 0;
+        let mut generation = None;
         while rows.len() < count && tried < partitions {
-            let (missing, until) = (count - rows.len(), (tried * 4).clamp(1, partitions));
+            let missing = count - rows.len();
+            let until = (tried * 4).clamp(1, partitions);
             let action = self
-                .action(capture!([missing], move |rows: Stream<T>, _: &Part| rows.take(*missing)));
+                .action(capture!([missing], move |rows: Stream<T>, _: &PartitionContext| rows
+                    .take(*missing)));
             action.generation.set(generation);
             rows.extend(action.run_on(tried..until)?.into_iter().flatten().take(missing));
             (tried, generation) = (until, action.generation.get());

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use vonk_events::CallSite;
 
 use super::Rdd;
-use crate::context::Due;
+use crate::context::PendingCheckpoint;
 use crate::error::IoContext;
-use crate::executor::{Mapping, compute};
 use crate::format::ObjectFormat;
 use crate::lineage::Layout;
 use crate::store::S3_SETTINGS;
+use crate::task::{NarrowDependency, compute};
 use crate::{Conf, Data, Error, Input, Output, Result, StorageLevel};
 
 impl<T: Data> Rdd<T> {
@@ -49,8 +49,7 @@ impl<T: Data> Rdd<T> {
         self.checkpoint_at(None, CallSite::caller())
     }
 
-    #[doc(hidden)]
-    pub fn checkpoint_from(&self, call_site: CallSite, is_local: bool) -> Result<Self> {
+    pub(crate) fn checkpoint_from(&self, call_site: CallSite, is_local: bool) -> Result<Self> {
         let folder = self.context().checkpoint_dir().filter(|_| !is_local);
         if folder.is_none() && !is_local {
             return Err(Error::invalid(
@@ -64,13 +63,13 @@ impl<T: Data> Rdd<T> {
     }
 
     fn checkpoint_at(&self, folder: Option<PathBuf>, call_site: CallSite) -> Self {
-        if folder.is_none() && self.context().0.settings.is_cluster() {
+        if folder.is_none() && self.context().0.settings.deployment.is_cluster() {
             return self.persist(self.storage_level().unwrap_or(StorageLevel::MemoryAndDisk));
         }
         let mut checkpoints = self.context().0.checkpoints.lock();
         if !checkpoints.done.contains_key(&self.id()) {
             let write = |node, folder: Option<&Path>| Self::of(node).write_checkpoint(folder);
-            checkpoints.due.insert(self.id(), Due { folder, call_site, write });
+            checkpoints.due.insert(self.id(), PendingCheckpoint { folder, call_site, write });
         }
         self.clone()
     }
@@ -114,7 +113,7 @@ impl<T: Data> Rdd<T> {
             std::mem::replace(&mut node.compute, compute(|part| part.parent::<T>(0))),
         );
         let shape = node.shape.as_mut().expect("a job has run on it");
-        (shape.mapping, shape.slices) = (Mapping::OneToOne, Arc::default());
+        (shape.mapping, shape.slices) = (NarrowDependency::OneToOne, Arc::default());
         shape.pieces = Arc::default();
         drop((lineage, replaced));
         sc.0.release(cut);

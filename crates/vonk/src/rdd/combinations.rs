@@ -2,15 +2,15 @@
 
 use super::{Rdd, Rows, two_contexts};
 use crate::closure::clean;
-use crate::executor::Part;
+use crate::keyed::strategy::Native;
+use crate::keyed::{self, Group, Workspace};
 use crate::lineage::{Layout, Node};
-use crate::shuffle::strategy::Native;
-use crate::shuffle::{self, Group, Workspace};
 use crate::stream::{BATCH, Cursor, Stream};
+use crate::task::PartitionContext;
 use crate::{Context, Data, Error, Portable, Result};
 
 /// The rows of all a partition's inputs, one input after another.
-fn concatenate<T: 'static>(part: &Part) -> Result<Stream<T>> {
+fn concatenate<T: 'static>(part: &PartitionContext) -> Result<Stream<T>> {
     Ok(Stream::concat(part.inputs().into_iter().map(|input| input.rows())))
 }
 
@@ -82,11 +82,10 @@ impl<T: 'static> Rdd<T> {
         T: Clone,
     {
         let _scope = self.operation("cartesian");
-        let pair_up = |part: &Part| {
+        let pair_up = |part: &PartitionContext| {
             // As one group, the right side can be read again and again, and need not fit in memory.
             let right = part.parent::<U>(1)?.map(|row| ((), row));
-            let right =
-                shuffle::group::<Native, (), U>(right, Workspace::of(part))?.collect()?.pop();
+            let right = keyed::group::<Native, (), U>(right, Workspace::of(part))?.collect()?.pop();
             let right: Group<U> = right.map(|((), rows)| rows).unwrap_or_default();
             Ok(part
                 .parent::<T>(0)?
@@ -106,7 +105,7 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn zip<U: 'static>(&self, other: &Rdd<U>) -> Rdd<(T, U)> {
         let _scope = self.operation("zip");
-        let pair_up = |part: &Part| {
+        let pair_up = |part: &PartitionContext| {
             let (mut left, mut right) =
                 (Cursor::new(part.parent::<T>(0)?), Cursor::new(part.parent::<U>(1)?));
             Ok(Stream::generate(move || match (left.next_of(BATCH)?, right.next_of(BATCH)?) {
@@ -139,7 +138,7 @@ impl<T: 'static> Rdd<T> {
     {
         let _scope = self.operation("zip_partitions");
         let f = clean(f);
-        let apply = move |part: &Part| {
+        let apply = move |part: &PartitionContext| {
             Ok(Stream::of(f(Rows::new(part.parent(0)?), Rows::new(part.parent(1)?))))
         };
         self.narrow_with(other, self.child("ZippedPartitionsRDD", Layout::Same, apply))
@@ -169,8 +168,9 @@ impl<T: 'static> Rdd<T> {
                 next - count
             }))
         });
-        let number =
-            |part: &Part| Ok(numbered(part.parent::<T>(0)?, part.fetch(0)?.collect()?[0], 1));
+        let number = |part: &PartitionContext| {
+            Ok(numbered(part.parent::<T>(0)?, part.fetch(0)?.collect()?[0], 1))
+        };
         self.narrow(Node {
             shuffles: vec![starts.id],
             ..self.child("ZippedWithIndexRDD", Layout::Same, number)

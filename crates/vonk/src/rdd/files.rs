@@ -8,13 +8,13 @@ use bytes::Bytes;
 use super::Rdd;
 use super::sources::erase;
 use crate::context::JobOptions;
-use crate::executor::Part;
 use crate::format::{
     self, BinaryFileFormat, FixedLengthFormat, InputFiles, ObjectFormat, TextFormat,
     WholeTextFormat,
 };
 use crate::lineage::{Listing, Piece};
 use crate::stream::Stream;
+use crate::task::PartitionContext;
 use crate::{
     Captured, Conf, Context, Data, Error, FileSplit, Input, InputFormat, Output, OutputFormat,
     Result, Rows, Text, capture,
@@ -122,7 +122,7 @@ impl Context {
         let name = input.name();
         let driver = self.0.driver.clone();
         let cores = self.default_parallelism();
-        let is_cluster = self.0.settings.is_cluster();
+        let is_cluster = self.0.settings.deployment.is_cluster();
         let list = move || {
             let conf = settings().overlaid(input.settings.iter());
             let mut format = format.clone();
@@ -153,7 +153,7 @@ fn listing<F: InputFormat>(format: F, files: &InputFiles) -> Result<Listing> {
 
 fn read_slice<F: InputFormat>(
     slice: Captured<FileSlice<F>>,
-    part: &Part,
+    part: &PartitionContext,
 ) -> Result<Stream<F::Row>> {
     let (format, splits) = slice.value().clone();
     let part = part.clone();
@@ -224,9 +224,10 @@ impl<T: 'static> Rdd<T> {
         let sc = self.context();
         let conf = conf.overlaid(output.settings.iter());
         format.configure(&conf).map_err(Error::user)?;
-        let (save, destination) = output.begin(F::EXTENSION, &conf, sc.0.settings.is_cluster())?;
+        let (save, destination) =
+            output.begin(F::EXTENSION, &conf, sc.0.settings.deployment.is_cluster())?;
         sc.0.driver.require_shared([&destination.staging.folder])?;
-        let write_part = capture!([format, destination], move |rows, part: &Part| {
+        let write_part = capture!([format, destination], move |rows, part: &PartitionContext| {
             let name = destination.name(part.index(), part.partitions());
             let attempt = part.task().task_attempt_id();
             let written =

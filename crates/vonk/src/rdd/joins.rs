@@ -1,8 +1,8 @@
 //! Operators on two RDDs that meet by key. All of them are one hash join.
 
-use super::Rdd;
-use crate::shuffle::Unmatched;
-use crate::shuffle::strategy::Native;
+use super::{KeyPrimitives, PairPrimitives, Rdd};
+use crate::keyed::Unmatched;
+use crate::keyed::strategy::Native;
 use crate::{Data, Group, Key, Partitioner};
 
 impl<K: Key, V: Data> Rdd<(K, V)> {

@@ -16,7 +16,6 @@ mod sorting;
 mod sources;
 mod transformations;
 
-use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -24,13 +23,14 @@ use vonk_events::{Scope, StorageLevel};
 
 pub use actions::LocalIterator;
 pub use numeric::Stats;
+pub use primitives::{KeyPrimitives, PairPrimitives};
 pub use sources::Source;
 
-use crate::closure::{Cleaned, Closure, Handle, clean};
+use crate::closure::{Cleaned, clean};
 use crate::context::{NodeRef, ScopeGuard};
-use crate::executor::{Part, Rows, compute};
 use crate::lineage::{Layout, Node};
 use crate::stream::Stream;
+use crate::task::{PartitionContext, Rows, compute};
 use crate::{Context, Data, Error, Portable, Result, capture};
 
 /// A resilient distributed dataset: rows of `T` in partitions, and how to compute them.
@@ -155,7 +155,9 @@ impl<T: 'static> Rdd<T> {
     where
         T: Data,
     {
-        let code = compute(capture!([level], move |part: &Part| part.get_or_compute::<T>(*level)));
+        let code = compute(
+            capture!([level], move |part: &PartitionContext| part.get_or_compute::<T>(*level))
+        );
         self.node.with(|node| node.cache = Some((level, code)));
         self.clone()
     }
@@ -191,17 +193,17 @@ impl<T: 'static> Rdd<T> {
     }
 
     /// A node in the current scope that has this RDD as its parent.
-    fn child<R: 'static>(
+    pub(crate) fn child<R: 'static>(
         &self,
         kind: &'static str,
         layout: Layout,
-        f: impl Fn(&Part) -> Result<R> + Portable,
+        f: impl Fn(&PartitionContext) -> Result<R> + Portable,
     ) -> Node {
         Node { parents: vec![self.id()], ..self.context().node(kind, layout, f) }
     }
 
     /// Adds a node that is computed in this RDD's stage.
-    fn narrow<U: 'static>(&self, node: Node) -> Rdd<U> {
+    pub(crate) fn narrow<U: 'static>(&self, node: Node) -> Rdd<U> {
         Rdd {
             shuffle_partitions: self.shuffle_partitions,
             ..Rdd::of(self.context().add_node(node))
@@ -223,36 +225,19 @@ impl<T: 'static> Rdd<T> {
         }
     }
 
-    /// A node that reads its input in its own way, which may be [`Part::fused`].
-    #[doc(hidden)]
-    pub fn derive<U: 'static>(
+    /// A node that reads its input in its own way, which may be [`PartitionContext::fused`].
+    pub(crate) fn derive<U: 'static>(
         &self,
-        rows: impl Fn(&Part) -> Result<Stream<U>> + Portable,
+        rows: impl Fn(&PartitionContext) -> Result<Stream<U>> + Portable,
     ) -> Rdd<U> {
         self.narrow(self.child("MapPartitionsRDD", Layout::Same, rows))
     }
 
-    /// A node whose child can take its rows one at a time, in the form `P`, and not in batches.
-    #[doc(hidden)]
-    pub fn derive_fusible<P: Into<Stream<U>> + 'static, U: 'static>(
-        &self,
-        kind: &'static str,
-        open: impl Fn(&Part) -> Result<P> + Portable,
-    ) -> Rdd<U> {
-        let mut node = self.child(kind, Layout::Same, |_| Ok(()));
-        node.compute = Handle::new(Closure::new(move |part: &Part| {
-            let rows = open(part)?;
-            Ok(if part.is_fused() { Box::new(rows) as Box<dyn Any> } else { Box::new(rows.into()) })
-        }));
-        self.narrow(Node { is_fusible: true, ..node })
-    }
-
     /// The node under `map` and its kin: each partition's stream goes through `build`.
-    #[doc(hidden)]
-    pub fn map_part<F: Portable, U: 'static>(
+    pub(crate) fn map_part<F: Portable, U: 'static>(
         &self,
         f: F,
-        build: impl Fn(Stream<T>, Cleaned<F>, &Part) -> Result<Stream<U>> + Portable,
+        build: impl Fn(Stream<T>, Cleaned<F>, &PartitionContext) -> Result<Stream<U>> + Portable,
     ) -> Rdd<U> {
         let f = clean(f);
         self.derive(move |part| build(part.parent(0)?, f.clone(), part))
@@ -267,8 +252,7 @@ impl<T: 'static> Rdd<T> {
     }
 
     /// Says whether the node just made treats each row alone, so its stage may run in finer pieces.
-    #[doc(hidden)]
-    pub fn row_wise(self, is_row_wise: bool) -> Self {
+    pub(crate) fn row_wise(self, is_row_wise: bool) -> Self {
         self.node.with(|node| node.is_row_wise = is_row_wise);
         self
     }
@@ -290,7 +274,7 @@ impl Context {
         &self,
         kind: &'static str,
         layout: Layout,
-        f: impl Fn(&Part) -> Result<R> + Portable,
+        f: impl Fn(&PartitionContext) -> Result<R> + Portable,
     ) -> Node {
         Node::new(kind, self.current_scope(), layout, compute(f))
     }

@@ -6,8 +6,8 @@ use std::hash::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::Rdd;
+use crate::keyed::strategy::{Hashing, Native};
 use crate::math::{Histogram, Moments};
-use crate::shuffle::strategy::{Hashing, Native};
 use crate::stream::Stream;
 use crate::{Error, Result, capture};
 
@@ -153,8 +153,10 @@ impl<T: 'static> Rdd<T> {
         self.count_approx_distinct_with::<Native>(relative_error)
     }
 
-    #[doc(hidden)]
-    pub fn count_approx_distinct_with<S: Hashing<T>>(&self, relative_error: f64) -> Result<u64> {
+    pub(crate) fn count_approx_distinct_with<S: Hashing<T>>(
+        &self,
+        relative_error: f64,
+    ) -> Result<u64> {
         if !(0.0005..).contains(&relative_error) {
             return Err(Error::Invalid(format!(
                 "a relative error must be 0.0005 or more, not {relative_error}"
@@ -162,7 +164,8 @@ impl<T: 'static> Rdd<T> {
         }
         let bits = (2.0 * (1.04 / relative_error).log2()).ceil().max(7.0) as u32;
         let sketches = self.map_part(crate::Captured::new(bits), |rows, bits, _| {
-            let (bits, mut ranks) = (**bits, vec![0; 1 << **bits]);
+            let bits = **bits;
+            let mut ranks = vec![0; 1 << bits];
             rows.for_each(|row| {
                 let hash = S::hash(&row)?;
                 let rank = &mut ranks[(hash >> (64 - bits)) as usize];

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::Rdd;
+use super::{KeyPrimitives, PairPrimitives, Rdd};
 use crate::context::JobOptions;
-use crate::shuffle::Closures;
-use crate::shuffle::strategy::Native;
+use crate::keyed::Closures;
+use crate::keyed::strategy::Native;
 use crate::stream::Stream;
 use crate::{Captured, Data, Group, Key, Partitioner, Portable, Result, capture};
 
@@ -124,7 +124,8 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         merge: impl Fn(C, C) -> C + Portable,
     ) -> Rdd<(K, C)> {
         let _scope = self.operation("aggregate_by_key");
-        let (zero, add_first) = (Captured::new(zero), add.clone());
+        let zero = Captured::new(zero);
+        let add_first = add.clone();
         self.combine_by_key(move |value| add_first(zero.value().clone(), value), add, merge)
     }
 

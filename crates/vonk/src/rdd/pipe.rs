@@ -12,9 +12,9 @@ use crossbeam_channel::{Receiver, Select, Sender};
 use super::Rdd;
 use crate::clock::BatchTimer;
 use crate::error::IoContext;
-use crate::executor::Part;
 use crate::format::{Decoding, LineEndings, TextReader, lines};
 use crate::stream::{BATCH, Cursor, Stream};
+use crate::task::PartitionContext;
 use crate::{Captured, Error, Result, Text};
 
 /// How often a task that waits for its program looks whether it has been cancelled.
@@ -42,9 +42,8 @@ impl<T: Display + 'static> Rdd<T> {
         )
     }
 
-    #[doc(hidden)]
     #[track_caller]
-    pub fn pipe_with(
+    pub(crate) fn pipe_with(
         &self,
         command: Vec<OsString>,
         variables: Vec<(OsString, OsString)>,
@@ -76,7 +75,7 @@ struct Pipe<T> {
     /// Gone once the rows have ended or the program has stopped reading.
     input: Option<Sender<Vec<u8>>>,
     output: Receiver<Result<Vec<Text>>>,
-    part: Part,
+    part: PartitionContext,
 }
 
 impl<T: Display + 'static> Pipe<T> {
@@ -85,7 +84,7 @@ impl<T: Display + 'static> Pipe<T> {
         rows: Stream<T>,
         checks: bool,
         decoding: Decoding,
-        part: Part,
+        part: PartitionContext,
     ) -> Result<Self> {
         let program = command.get_program().to_owned();
         let mut child = command

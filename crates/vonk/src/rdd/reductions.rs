@@ -6,7 +6,7 @@ use std::iter::Sum;
 use itertools::Itertools;
 
 use super::{Rdd, Rows};
-use crate::executor::catch;
+use crate::task::catch;
 use crate::{Captured, Data, Error, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {
@@ -110,8 +110,11 @@ impl<T: Data> Rdd<T> {
 
     /// Joins neighbouring partitions, level by level, while that saves the driver work.
     /// `merge_each` reduces each joined partition to at most one row.
-    #[doc(hidden)]
-    pub fn tree_with(mut self, depth: u32, merge_each: impl Fn(Self) -> Self) -> Result<Self> {
+    pub(crate) fn tree_with(
+        mut self,
+        depth: u32,
+        merge_each: impl Fn(Self) -> Self,
+    ) -> Result<Self> {
         let mut partitions = self.num_partitions()?;
         let root = (partitions as f64).powf(1.0 / f64::from(depth.max(1)));
         let fan_in = (root.ceil() as usize).max(2);

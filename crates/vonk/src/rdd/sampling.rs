@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Rdd;
-use crate::math::{Chance, oversample};
+use crate::math::{Sampler, oversample};
 use crate::{Captured, Data, Error, Key, Portable, Result, capture};
 
 pub(super) fn generator(seed: u64, partition: usize) -> Xoshiro256PlusPlus {
@@ -25,9 +25,9 @@ fn check_fraction(fraction: f64) -> Result<()> {
 }
 
 impl<T: 'static> Rdd<T> {
-    /// Keeps each row, or not, by the chance that it is given.
-    fn keep_by_lot(&self, seed: u64, chance: impl Fn(&T) -> Result<Chance> + Portable) -> Self {
-        let kept = self.map_part((Captured::new(seed), chance), |rows, given, part| {
+    /// Keeps each row, or not, as its sampler says.
+    fn keep_by_draw(&self, seed: u64, sampler: impl Fn(&T) -> Result<Sampler> + Portable) -> Self {
+        let kept = self.map_part((Captured::new(seed), sampler), |rows, given, part| {
             let mut random = generator(*given.0, part.index());
             Ok(rows.try_filter_map(move |row| {
                 Ok((given.1(&row)?.copies(random.random()) > 0).then_some(row))
@@ -36,10 +36,10 @@ impl<T: 'static> Rdd<T> {
         kept.preserves_partitioning()
     }
 
-    fn keep_lots(&self, lots: Range<f64>, seed: u64) -> Self {
-        self.keep_by_lot(
+    fn keep_draws(&self, draws: Range<f64>, seed: u64) -> Self {
+        self.keep_by_draw(
             seed,
-            capture!([lots], move |_: &T| Ok(Chance::Bernoulli(lots.start..lots.end))),
+            capture!([draws], move |_: &T| Ok(Sampler::Bernoulli(draws.start..draws.end))),
         )
     }
 
@@ -54,7 +54,7 @@ impl<T: 'static> Rdd<T> {
     pub fn sample(&self, fraction: f64, seed: u64) -> Self {
         let _scope = self.operation("sample");
         match check_fraction(fraction) {
-            Ok(()) => self.keep_lots(0.0..fraction, seed),
+            Ok(()) => self.keep_draws(0.0..fraction, seed),
             Err(error) => self.context().failing(error),
         }
     }
@@ -74,8 +74,9 @@ impl<T: 'static> Rdd<T> {
         let _scope = self.operation("sample_with_replacement");
         let drawn = self.map_part(Captured::new((times, seed)), |rows, given, part| {
             let (times, seed) = *given.value();
-            let (chance, mut random) = (Chance::of(true, times)?, generator(seed, part.index()));
-            Ok(rows.flat_map(move |row| std::iter::repeat_n(row, chance.copies(random.random()))))
+            let sampler = Sampler::of(true, times)?;
+            let mut random = generator(seed, part.index());
+            Ok(rows.flat_map(move |row| std::iter::repeat_n(row, sampler.copies(random.random()))))
         });
         drawn.preserves_partitioning()
     }
@@ -91,8 +92,8 @@ impl<T: 'static> Rdd<T> {
     #[track_caller]
     pub fn random_split(&self, weights: &[f64], seed: u64) -> Vec<Self> {
         let _scope = self.operation("random_split");
-        match Chance::split(weights) {
-            Ok(ranges) => ranges.into_iter().map(|lots| self.keep_lots(lots, seed)).collect(),
+        match Sampler::split(weights) {
+            Ok(ranges) => ranges.into_iter().map(|draws| self.keep_draws(draws, seed)).collect(),
             Err(error) => weights.iter().map(|_| self.context().failing(error.clone())).collect(),
         }
     }
@@ -138,10 +139,10 @@ impl<K: Key, V: 'static> Rdd<(K, V)> {
             return self.context().failing(error);
         }
         let fractions = Captured::new(fractions);
-        self.keep_by_lot(seed, move |(key, _)| {
+        self.keep_by_draw(seed, move |(key, _)| {
             let fraction =
                 fractions.get(key).ok_or_else(|| Error::invalid("a key has no fraction"));
-            Ok(Chance::Bernoulli(0.0..*fraction?))
+            Ok(Sampler::Bernoulli(0.0..*fraction?))
         })
     }
 }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::Rdd;
 use crate::context::NodeRef;
-use crate::executor::Part;
+use crate::keyed::Partitioning;
+use crate::keyed::strategy::Native;
 use crate::lineage::{Layout, Node};
-use crate::shuffle::Partitioning;
-use crate::shuffle::strategy::Native;
+use crate::shuffle;
 use crate::storage::Run;
 use crate::stream::Stream;
+use crate::task::PartitionContext;
 use crate::{Data, Key, Partitioner, Portable, Result, capture};
 
 impl<T: 'static> Rdd<T> {
@@ -17,7 +18,7 @@ impl<T: 'static> Rdd<T> {
     pub(super) fn shuffle_write(
         &self,
         workspaces: usize,
-        write: impl Fn(Stream<T>, &Part) -> Result<Arc<Run>> + Portable,
+        write: impl Fn(Stream<T>, &PartitionContext) -> Result<Arc<Run>> + Portable,
     ) -> NodeRef {
         let node =
             self.child("ShuffleWrite", Layout::Same, move |part| write(part.parent(0)?, part));
@@ -29,8 +30,7 @@ impl<T: 'static> Rdd<T> {
     }
 
     /// How many partitions a shuffle of this RDD makes.
-    #[doc(hidden)]
-    pub fn reducers(&self) -> usize {
+    pub(crate) fn reducers(&self) -> usize {
         let asked = self.shuffle_partitions.or(self.context().0.settings.default_parallelism);
         // If the input cannot be listed yet, the action will try again, and give the error.
         asked.unwrap_or_else(|| {
@@ -52,13 +52,10 @@ impl<T: 'static> Rdd<T> {
         T: Data,
     {
         let _scope = self.operation("repartition");
-        let deal = capture!([partitions], move |rows: Stream<T>, part: &Part| {
-            let mut writer = part.shuffle_writer(*partitions);
+        let deal = capture!([partitions], move |rows: Stream<T>, part: &PartitionContext| {
             // Map tasks begin at evenly spaced reducers, so that many short ones spread too.
             let first = part.index() * (*partitions / part.partitions()).max(1);
-            let mut turns = (0..*partitions).cycle().skip(first % *partitions);
-            rows.for_each(|row| writer.push(turns.next().unwrap_or(0), &row))?;
-            writer.finish()
+            shuffle::write_in_turn(rows, part.shuffle_writer(*partitions), *partitions, first)
         });
         let writer = self.shuffle_write(0, deal);
         Rdd::of(
@@ -74,7 +71,7 @@ impl NodeRef {
         &self,
         kind: &'static str,
         partitions: usize,
-        read: impl Fn(&Part) -> Result<Stream<T>> + Portable,
+        read: impl Fn(&PartitionContext) -> Result<Stream<T>> + Portable,
     ) -> Node {
         Node { shuffles: vec![self.id], ..self.context.node(kind, Layout::Fixed(partitions), read) }
     }
@@ -84,28 +81,21 @@ impl NodeRef {
     pub(super) fn summarize<T: Data>(
         &self,
         kind: &'static str,
-        summarize: impl Fn(&Part) -> Result<Stream<T>> + Portable,
+        summarize: impl Fn(&PartitionContext) -> Result<Stream<T>> + Portable,
     ) -> NodeRef {
         let summary = Rdd::<T>::of(self.context.add_node(self.reader(kind, 1, summarize)));
-        summary.shuffle_write(0, |rows, part| {
-            let (mut writer, mut partition) = (part.shuffle_writer(1), 0);
-            rows.for_each(|row| {
-                partition += 1;
-                writer.push(0, &row).and_then(|()| writer.switch_to(partition))
-            })?;
-            writer.finish()
-        })
+        summary.shuffle_write(0, |rows, part| shuffle::write_one_each(rows, part.shuffle_writer(1)))
     }
 }
 
-pub(super) fn write_partitioned<K: Data, V: Data>(
+pub(super) fn write_by_key<K: Data, V: Data>(
     rows: Stream<(K, V)>,
     to: &Partitioner<K>,
-    part: &Part,
+    part: &PartitionContext,
 ) -> Result<Arc<Run>> {
-    let mut writer = part.shuffle_writer(to.partitions());
-    rows.for_each(|row| writer.push(to.partition_of(&row.0)?, &row))?;
-    writer.finish()
+    shuffle::write_partitioned(rows, part.shuffle_writer(to.partitions()), |row| {
+        to.partition_of(&row.0)
+    })
 }
 
 impl<K: Data, V: Data> Rdd<(K, V)> {
@@ -131,14 +121,14 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
             return Self { shuffle_partitions: None, ..self.clone() };
         }
         let to = partitioner.clone();
-        let writer = self.shuffle_write(0, move |rows, part| write_partitioned(rows, &to, part));
+        let writer = self.shuffle_write(0, move |rows, part| write_by_key(rows, &to, part));
         Self::shuffled(&writer, partitioner, |part| part.fetch(0))
     }
 
     pub(super) fn shuffled(
         writer: &NodeRef,
         by: &Partitioner<K>,
-        read: impl Fn(&Part) -> Result<Stream<(K, V)>> + Portable,
+        read: impl Fn(&PartitionContext) -> Result<Stream<(K, V)>> + Portable,
     ) -> Self {
         let node = writer.reader("ShuffledRDD", by.partitions(), read);
         Rdd::of(writer.context.add_node(Node { partitioning: Some(by.erase()), ..node }))

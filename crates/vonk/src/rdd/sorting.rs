@@ -2,12 +2,12 @@
 
 use rand::RngExt;
 
-use super::Rdd;
+use super::{PairPrimitives, Rdd};
 use crate::context::JobOptions;
-use crate::executor::Part;
-use crate::shuffle::range;
-use crate::shuffle::strategy::Native;
+use crate::keyed::range_sort;
+use crate::keyed::strategy::Native;
 use crate::stream::Stream;
+use crate::task::PartitionContext;
 use crate::{Data, Partitioner, Portable, Result, capture};
 
 impl<T: Data> Rdd<T> {
@@ -73,8 +73,9 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     pub fn range_partitioner(&self, partitions: usize) -> Result<Partitioner<K>> {
         let _scope = self.operation("range_partitioner");
         let size = (60 * partitions / self.num_partitions()?.max(1)).max(60);
-        let sample = capture!([size], move |rows: Stream<(K, V)>, part: &Part| {
-            let (mut random, mut seen) = (super::sampling::generator(0, part.index()), 0);
+        let sample = capture!([size], move |rows: Stream<(K, V)>, part: &PartitionContext| {
+            let mut random = super::sampling::generator(0, part.index());
+            let mut seen = 0;
             let reservoir = rows.fold(Vec::new(), |mut reservoir, (key, _)| {
                 seen += 1;
                 if reservoir.len() < *size {
@@ -88,6 +89,6 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
             Ok(reservoir.into_iter().map(|key| (key, weight)).collect::<Vec<_>>())
         });
         let sample = self.action(sample).run(JobOptions::default())?.concat();
-        Ok(Partitioner::range(range::choose_bounds::<Native, K>(sample, partitions.max(1))?))
+        Ok(Partitioner::range(range_sort::choose_bounds::<Native, K>(sample, partitions.max(1))?))
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Rdd;
 use crate::closure::{AnyHandle, clean};
-use crate::executor::Part;
 use crate::lineage::{Layout, Listing};
 use crate::stream::Stream;
+use crate::task::PartitionContext;
 use crate::{BoxError, Captured, Context, Data, Error, Portable, Result};
 
 /// A source of rows of the user's own, for [`Context::read`].
@@ -149,8 +149,7 @@ impl Context {
     }
 
     /// An RDD with a partition for each of the driver's `slices`.
-    #[doc(hidden)]
-    pub fn collection<P: Data, T: 'static>(
+    pub(crate) fn collection<P: Data, T: 'static>(
         &self,
         slices: Vec<P>,
         read: impl Fn(Captured<P>) -> Result<Stream<T>> + Portable,
@@ -174,7 +173,7 @@ impl Context {
         &self,
         kind: &'static str,
         list: impl Fn() -> Result<Listing> + Send + Sync + 'static,
-        read: impl Fn(Captured<P>, &Part) -> Result<Stream<T>> + Portable,
+        read: impl Fn(Captured<P>, &PartitionContext) -> Result<Stream<T>> + Portable,
     ) -> Rdd<T> {
         let read = clean(read);
         let layout = Layout::Source(Arc::new(list));

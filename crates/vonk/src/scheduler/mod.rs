@@ -1,11 +1,10 @@
-//! The DAG scheduler, as a pure state machine: an [`Input`] goes in and [`Action`]s come out.
+//! The DAG scheduler, as a pure state machine: an [`SchedulerEvent`] goes in and [`SchedulerAction`]s come out.
 //!
 //! It has no threads, clock or I/O. A stage runs when some job wants it and the shuffles that it
 //! reads are whole. Recovery is nothing more than forgetting what was lost and asking that again.
 
 mod placement;
 mod recovery;
-mod shuffles;
 mod stage;
 mod tasks;
 #[cfg(test)]
@@ -16,24 +15,25 @@ use std::sync::Arc;
 
 use vonk_events::{Event, ExecutorId, JobId, Millis, Properties, RddId, StageId, TaskId, TaskInfo};
 
-use self::placement::Executors;
-use self::shuffles::Shuffles;
+use self::placement::FreeCores;
 use self::stage::Stage;
-use crate::executor::{Order, Parcel, Report, Update};
+use crate::backend::{ExecutorCommand, ExecutorReport};
 use crate::lineage::Plan;
+use crate::shuffle::MapOutputTracker;
+use crate::task::{TaskResult, Update};
 use crate::{Captured, Error, Result};
 
-pub(crate) enum Input {
+pub(crate) enum SchedulerEvent {
     Submit(JobId, Job),
     Cancel(JobId, Error),
-    Report(Report),
+    ExecutorReport(ExecutorReport),
     /// A node has left the lineage.
     Release(RddId),
     Unpersist(RddId),
 }
 
-pub(crate) enum Action {
-    Send(ExecutorId, Order),
+pub(crate) enum SchedulerAction {
+    Send(ExecutorId, ExecutorCommand),
     Emit(Event),
     Finish(JobId, Outcome),
 }
@@ -49,7 +49,7 @@ pub(crate) struct Job {
 
 pub(crate) struct Outcome {
     /// One for each wanted partition.
-    pub results: Result<Vec<Parcel>>,
+    pub results: Result<Vec<TaskResult>>,
     /// Accumulator updates that are now to count, in an order that does not depend on timing.
     pub updates: Vec<Update>,
     /// Two jobs on one RDD saw the same data if their generations are equal.
@@ -72,13 +72,13 @@ pub(crate) struct Scheduler {
     /// The stages that are running, the oldest job's first.
     open: BTreeSet<(JobId, RddId)>,
     running: BTreeMap<TaskId, Running>,
-    shuffles: Shuffles,
-    executors: Executors,
+    shuffles: MapOutputTracker,
+    executors: FreeCores,
     broken: Option<Error>,
     next_stage: StageId,
     next_task: TaskId,
     now: Millis,
-    actions: Vec<Action>,
+    actions: Vec<SchedulerAction>,
 }
 
 impl Scheduler {
@@ -87,48 +87,59 @@ impl Scheduler {
         Self { max_failures, ..Self::default() }
     }
 
-    pub fn handle(&mut self, input: Input, now: Millis) -> Vec<Action> {
+    pub fn handle(&mut self, input: SchedulerEvent, now: Millis) -> Vec<SchedulerAction> {
         self.now = now;
         match input {
-            Input::Submit(id, job) => self.submit(id, job),
-            Input::Cancel(job, reason) => self.finish(job, Err(reason)),
-            Input::Release(node) => self.release(node),
-            Input::Unpersist(rdd) => {
+            SchedulerEvent::Submit(id, job) => self.submit(id, job),
+            SchedulerEvent::Cancel(job, reason) => self.finish(job, Err(reason)),
+            SchedulerEvent::Release(node) => self.release(node),
+            SchedulerEvent::Unpersist(rdd) => {
                 self.release(rdd);
                 self.emit(Event::Unpersist { rdd });
             }
-            Input::Report(Report::TaskEnded(report)) => self.task_ended(report),
-            Input::Report(Report::TaskRefused(task, cause)) => self.task_vanished(task, |_| cause),
-            Input::Report(Report::Lost { executor, reason }) => {
+            SchedulerEvent::ExecutorReport(ExecutorReport::TaskEnded(report)) => {
+                self.task_ended(report)
+            }
+            SchedulerEvent::ExecutorReport(ExecutorReport::TaskRefused(task, cause)) => {
+                self.task_vanished(task, |_| cause)
+            }
+            SchedulerEvent::ExecutorReport(ExecutorReport::Lost { executor, reason }) => {
                 self.executor_lost(executor, reason)
             }
-            Input::Report(Report::FailedToStart { executor, reason }) => {
+            SchedulerEvent::ExecutorReport(ExecutorReport::FailedToStart { executor, reason }) => {
                 self.recall_tasks(executor);
                 self.executor_lost(executor, reason);
             }
-            Input::Report(Report::Added { executor, host, cores }) => {
+            SchedulerEvent::ExecutorReport(ExecutorReport::Added { executor, host, cores }) => {
                 self.executors.add(executor, cores);
                 self.emit(Event::ExecutorAdded { executor, host, cores });
             }
-            Input::Report(Report::Broken(error)) => {
+            SchedulerEvent::ExecutorReport(ExecutorReport::Broken(error)) => {
                 self.broken = Some(error.clone());
                 self.fail_all_jobs(&error);
             }
-            Input::Report(Report::NoExecutors(error)) => self.fail_all_jobs(&error),
+            SchedulerEvent::ExecutorReport(ExecutorReport::NoExecutors(error)) => {
+                self.fail_all_jobs(&error)
+            }
         }
         self.launch_tasks();
         std::mem::take(&mut self.actions)
     }
 
     fn emit(&mut self, event: Event) {
-        self.actions.push(Action::Emit(event));
+        self.actions.push(SchedulerAction::Emit(event));
     }
 
     fn submit(&mut self, id: JobId, job: Job) {
         let mut infos = Vec::new();
         for plan in &job.plan {
             let is_result = std::ptr::eq(plan, job.result_stage());
-            self.shuffles.register(plan, !is_result);
+            let cached = plan.pipeline.steps.iter().filter(|step| step.is_cached);
+            let cached: Vec<_> = cached.map(|step| step.rdd).collect();
+            self.shuffles.add_reader(plan.sink, &plan.shuffles, &cached);
+            if !is_result {
+                self.shuffles.register(plan.sink, plan.partitions, &plan.shuffles);
+            }
             if !self.stages.contains_key(&plan.sink) {
                 let parents =
                     plan.shuffles.iter().map(|shuffle| self.stages[shuffle].info.id).collect();
@@ -214,7 +225,7 @@ impl Scheduler {
         let generation = job.plan.iter().map(|plan| self.shuffles.changes(plan.sink)).sum();
         self.emit(Event::JobEnd { job: id, failure });
         let outcome = Outcome { results: ending.map(|()| results), updates, generation };
-        self.actions.push(Action::Finish(id, outcome));
+        self.actions.push(SchedulerAction::Finish(id, outcome));
     }
 
     fn fail_all_jobs(&mut self, error: &Error) {
@@ -224,12 +235,14 @@ impl Scheduler {
 
     fn release(&mut self, node: RddId) {
         if self.shuffles.remove(node) | self.executors.forget_cached(node) {
-            self.tell_all(|| Order::Release(node));
+            self.tell_all(|| ExecutorCommand::Release(node));
         }
     }
 
-    fn tell_all(&mut self, order: impl Fn() -> Order) {
-        self.actions.extend(self.executors.ids().map(|executor| Action::Send(executor, order())));
+    fn tell_all(&mut self, command: impl Fn() -> ExecutorCommand) {
+        self.actions.extend(
+            self.executors.ids().map(|executor| SchedulerAction::Send(executor, command())),
+        );
     }
 }
 

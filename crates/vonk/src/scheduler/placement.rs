@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use vonk_events::{CachedPartition, ExecutorId, RddId};
 
-use crate::executor::Pipeline;
+use crate::task::Pipeline;
 
 #[derive(Default)]
-pub(super) struct Executors {
+pub(super) struct FreeCores {
     pub free_cores: BTreeMap<ExecutorId, usize>,
     /// Those with a free core.
     pub idle: BTreeSet<ExecutorId>,
@@ -18,7 +18,7 @@ pub(super) struct Executors {
     pub cached: HashMap<RddId, HashMap<usize, ExecutorId>>,
 }
 
-impl Executors {
+impl FreeCores {
     pub fn add(&mut self, executor: ExecutorId, cores: usize) {
         self.free_cores.insert(executor, cores);
         self.idle.insert(executor);

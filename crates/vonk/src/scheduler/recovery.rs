@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use vonk_events::{Event, ExecutorId, RddId};
 
 use super::Scheduler;
+use crate::backend::ExecutorCommand;
 use crate::error::LostBlock;
-use crate::executor::Order;
 use crate::{Error, TaskFailure};
 
 /// How often one stored partition may be lost to one stage. More means a disk that keeps failing.
@@ -92,7 +92,8 @@ impl Scheduler {
     /// An output of `changed` has come back different, so the user's function is random. All that
     /// was made from the old one goes, since a mix of the two could lose or repeat rows.
     pub(super) fn redo_consumers(&mut self, changed: RddId) {
-        let (mut stack, mut stale) = (vec![changed], BTreeSet::new());
+        let mut stack = vec![changed];
+        let mut stale = BTreeSet::new();
         let mut caches = BTreeSet::new();
         while let Some(sink) = stack.pop() {
             if let Some(shuffle) = self.shuffles.0.get(&sink) {
@@ -120,7 +121,7 @@ impl Scheduler {
         }
         for rdd in caches {
             self.executors.forget_cached(rdd);
-            self.tell_all(|| Order::Release(rdd));
+            self.tell_all(|| ExecutorCommand::Release(rdd));
         }
         doomed.into_iter().for_each(|job| self.finish(job, Err(Error::Changed)));
         self.reconcile("its input changed");

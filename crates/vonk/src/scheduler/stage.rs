@@ -8,8 +8,9 @@ use vonk_events::{Event, JobId, Millis, Properties, RddId, StageId, StageInfo, T
 use super::Scheduler;
 use super::placement::Queue;
 use crate::Captured;
-use crate::executor::{Parcel, ShuffleInputs, Update};
 use crate::lineage::StagePlan;
+use crate::shuffle::ShuffleInputs;
+use crate::task::{TaskResult, Update};
 
 pub(super) struct Stage {
     pub plan: StagePlan,
@@ -26,13 +27,13 @@ pub(super) struct Stage {
     /// The task at work on each partition.
     pub running: BTreeMap<usize, TaskId>,
     /// Only for partitions that have been tried and are not yet done.
-    pub tries: HashMap<usize, Tries>,
+    pub tries: HashMap<usize, AttemptCounts>,
     /// How often each stored partition that it reads has turned out to be lost.
     pub losses: HashMap<(RddId, usize), u32>,
 }
 
 #[derive(Default)]
-pub(super) struct Tries {
+pub(super) struct AttemptCounts {
     pub launched: u32,
     pub failed: u32,
 }
@@ -50,7 +51,7 @@ pub(super) struct Attempt {
 /// Results are held until the job ends, so that they can still be taken back.
 pub(super) struct Results {
     wanted: Vec<usize>,
-    pub done: BTreeMap<usize, (Parcel, Vec<Update>)>,
+    pub done: BTreeMap<usize, (TaskResult, Vec<Update>)>,
 }
 
 impl Results {
@@ -58,8 +59,8 @@ impl Results {
         self.done.len() == self.wanted.len()
     }
 
-    pub fn into_values(self, updates: &mut Vec<Update>) -> Vec<Parcel> {
-        let split = |(result, own): (Parcel, Vec<Update>)| {
+    pub fn into_values(self, updates: &mut Vec<Update>) -> Vec<TaskResult> {
+        let split = |(result, own): (TaskResult, Vec<Update>)| {
             updates.extend(own);
             result
         };
@@ -126,7 +127,8 @@ impl Scheduler {
         let Some(Attempt { number: attempt, job, since, .. }) = stage.attempt.take() else {
             return;
         };
-        let (stage, failure) = (stage.info.clone(), failure.map(String::from));
+        let stage = stage.info.clone();
+        let failure = failure.map(String::from);
         self.open.remove(&(job, sink));
         self.emit(Event::StageCompleted { stage, attempt, since, failure });
     }

@@ -4,8 +4,11 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use vonk_events::{CachedPartition, Event, ExecutorId, RddId, TaskEnd, TaskId, TaskInfo};
 
-use super::{Action, Running, Scheduler};
-use crate::executor::{Location, Order, Output, Pipeline, TaskReport, TaskSpec, Update};
+use super::{Running, Scheduler, SchedulerAction};
+use crate::backend::ExecutorCommand;
+use crate::shuffle::MapOutputLocation;
+use crate::shuffle::MapStatus;
+use crate::task::{Pipeline, TaskOutput, TaskReport, TaskSpec, Update};
 use crate::{Error, TaskFailure};
 
 impl Scheduler {
@@ -22,7 +25,8 @@ impl Scheduler {
 
     /// One task for each executor at a time spreads a small stage. Says whether any was taken.
     fn offer_to_each_idle(&mut self, sink: RddId) -> bool {
-        let (mut after, mut launched) = (Unbounded, false);
+        let mut after = Unbounded;
+        let mut launched = false;
         while let Some(&executor) = self.executors.idle.range((after, Unbounded)).next()
             && let Some(attempt) = self.stage(sink).attempt.as_mut().filter(|a| a.queue.len() > 0)
         {
@@ -36,7 +40,8 @@ impl Scheduler {
     }
 
     fn launch(&mut self, sink: RddId, partition: usize, executor: ExecutorId) {
-        let (id, launched) = (self.next_task, self.now);
+        let id = self.next_task;
+        let launched = self.now;
         self.next_task += 1;
         self.executors.take_core(executor);
 
@@ -44,8 +49,8 @@ impl Scheduler {
         stage.running.insert(partition, id);
         let tries = stage.tries.entry(partition).or_default();
         tries.launched += 1;
-        let (attempt, pipeline) =
-            (stage.attempt.as_ref().expect("it is open"), &stage.plan.pipeline);
+        let attempt = stage.attempt.as_ref().expect("it is open");
+        let pipeline = &stage.plan.pipeline;
         let info = TaskInfo {
             id,
             stage: stage.info.id,
@@ -66,7 +71,7 @@ impl Scheduler {
         };
         self.running.insert(id, Running { info, sink, is_wanted: true });
         self.emit(Event::TaskStart(info));
-        self.actions.push(Action::Send(executor, Order::Launch(task)));
+        self.actions.push(SchedulerAction::Send(executor, ExecutorCommand::Launch(task)));
     }
 
     pub(super) fn task_ended(
@@ -102,11 +107,14 @@ impl Scheduler {
         cached: &[CachedPartition],
     ) {
         if succeeded && task.writes_shuffle {
-            let discard = Order::Discard { shuffle: sink, task: task.id };
-            self.actions.push(Action::Send(task.executor, discard));
+            let discard = ExecutorCommand::Discard { shuffle: sink, task: task.id };
+            self.actions.push(SchedulerAction::Send(task.executor, discard));
         }
         for &CachedPartition { rdd, partition, .. } in cached {
-            self.actions.push(Action::Send(task.executor, Order::Uncache { rdd, partition }));
+            self.actions.push(SchedulerAction::Send(
+                task.executor,
+                ExecutorCommand::Uncache { rdd, partition },
+            ));
         }
     }
 
@@ -119,7 +127,8 @@ impl Scheduler {
             return self.emit(Event::TaskEnd { task: info, end: TaskEnd::Killed, metrics: None });
         }
         let pipeline = &self.stages[&sink].plan.pipeline;
-        let (operation, cause) = (pipeline.sink().scope.clone(), cause(pipeline));
+        let operation = pipeline.sink().scope.clone();
+        let cause = cause(pipeline);
         let partition = pipeline.partition_of(info.partition);
         let outcome = Err(TaskFailure { operation, partition, attempts: 1, cause });
         self.task_ended(TaskReport { task, outcome, metrics: None, updates: Vec::new() });
@@ -129,13 +138,13 @@ impl Scheduler {
         &mut self,
         sink: RddId,
         task: TaskInfo,
-        output: Output,
+        output: TaskOutput,
         updates: Vec<Update>,
     ) {
         let stage = self.stage(sink);
         stage.tries.remove(&task.partition);
         match output {
-            Output::Result(result) => {
+            TaskOutput::Result(result) => {
                 let results = stage.results.as_mut().expect("only a result stage gives results");
                 results.done.insert(task.partition, (result, updates));
                 if results.is_complete() {
@@ -143,8 +152,8 @@ impl Scheduler {
                     self.finish(job, Ok(()));
                 }
             }
-            Output::Map { node, digest } => {
-                let location = Location { node, executor: task.executor, task: task.id };
+            TaskOutput::Map(MapStatus { node, digest }) => {
+                let location = MapOutputLocation { node, executor: task.executor, task: task.id };
                 let arrival = self.shuffles.get(sink).add(task.partition, location, digest);
                 if arrival.is_first && !updates.is_empty() {
                     self.stage(sink).updates.insert(task.partition, updates);
@@ -166,11 +175,17 @@ impl Scheduler {
         for task in std::mem::take(&mut self.stage(sink).running).into_values() {
             let running = self.running.get_mut(&task).expect("a stage lists running tasks only");
             running.is_wanted = false;
-            self.actions.push(Action::Send(running.info.executor, Order::Kill(task)));
+            self.actions
+                .push(SchedulerAction::Send(running.info.executor, ExecutorCommand::Kill(task)));
         }
     }
 
-    pub(super) fn discard(&mut self, shuffle: RddId, Location { executor, task, .. }: Location) {
-        self.actions.push(Action::Send(executor, Order::Discard { shuffle, task }));
+    pub(super) fn discard(
+        &mut self,
+        shuffle: RddId,
+        MapOutputLocation { executor, task, .. }: MapOutputLocation,
+    ) {
+        self.actions
+            .push(SchedulerAction::Send(executor, ExecutorCommand::Discard { shuffle, task }));
     }
 }

@@ -1,28 +1,46 @@
-//! The keyed primitives: partition, combine, group, join and sort.
+//! Map output: writing it, keeping it, locating it, fetching it and reading it.
 //!
-//! Each is written once, over a [`strategy`] for keys, and each stays within a [`Workspace`] by
-//! spilling. What they give depends only on the order of their input and the size of the
-//! workspace, never on how the input was cut into batches.
+//! A map task writes one [`Run`](crate::storage::Run), with a segment for each reducer. Its
+//! executor's [`ShuffleManager`] keeps that, and the driver's [`MapOutputTracker`] knows where.
+//! Nothing here knows of keys; `keyed` decides what goes in which segment.
 
-mod buckets;
-mod combine;
-mod group;
-mod grouping;
-mod join;
-mod merge;
-mod partitioner;
-pub(crate) mod range;
-pub mod strategy;
-mod table;
-mod workspace;
+mod fetcher;
+mod files;
+mod manager;
+mod reader;
+mod tracker;
+mod writer;
 
-pub use combine::Combiner;
-pub(crate) use combine::{Closures, combine, precombine};
-pub use group::{Group, GroupIter};
-pub(crate) use grouping::group;
-pub use join::Unmatched;
-pub(crate) use join::join;
-pub(crate) use merge::sort;
-pub use partitioner::Partitioner;
-pub(crate) use partitioner::Partitioning;
-pub(crate) use workspace::Workspace;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use vonk_events::{ExecutorId, RddId, TaskId};
+
+pub(crate) use fetcher::FetchSockets;
+pub use files::MapOutputFiles;
+pub(crate) use manager::{ShuffleManager, ShufflePeers};
+pub(crate) use reader::{ReadOrder, ShuffleReader};
+pub(crate) use tracker::MapOutputTracker;
+pub(crate) use writer::{write_in_turn, write_one_each, write_partitioned};
+
+/// Names a machine's scratch folder. A node that comes back after it was lost has a new one.
+pub(crate) type NodeId = u32;
+
+/// Where one map task's output is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct MapOutputLocation {
+    pub node: NodeId,
+    pub executor: ExecutorId,
+    pub task: TaskId,
+}
+
+/// What a map task tells the driver of its output.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct MapStatus {
+    pub node: NodeId,
+    /// Equal digests mean equal contents.
+    pub digest: u64,
+}
+
+/// For each shuffle that a stage reads, where each map output is.
+pub(crate) type ShuffleInputs = HashMap<RddId, Vec<MapOutputLocation>>;

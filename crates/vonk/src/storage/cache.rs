@@ -8,7 +8,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use vonk_events::{CachedPartition, RddId, StorageLevel};
 
-use super::{Medium, Run, RunWriter, Store};
+use super::{Medium, Run, RunWriter, Storage};
 use crate::codec::footprint;
 use crate::error::LostBlock;
 use crate::memory::Reservation;
@@ -17,22 +17,22 @@ use crate::{Data, Result};
 
 /// One cached partition.
 #[derive(Clone)]
-pub(crate) enum Entry {
-    Values(Arc<dyn Held>, StorageLevel),
+pub(crate) enum CacheEntry {
+    Values(Arc<dyn CachedPartitionData>, StorageLevel),
     OnDisk(Arc<Run>),
 }
 
-pub(crate) trait Held: Any + Send + Sync {
+pub(crate) trait CachedPartitionData: Any + Send + Sync {
     fn bytes(&self) -> usize;
     fn write_to(&self, writer: &mut RunWriter) -> Result<()>;
 }
 
-struct HeldRows<T> {
+struct CachedRows<T> {
     rows: Vec<T>,
     reservation: Reservation,
 }
 
-impl<T: Data> Held for HeldRows<T> {
+impl<T: Data> CachedPartitionData for CachedRows<T> {
     fn bytes(&self) -> usize {
         self.reservation.bytes()
     }
@@ -42,7 +42,7 @@ impl<T: Data> Held for HeldRows<T> {
     }
 }
 
-impl Entry {
+impl CacheEntry {
     fn memory_bytes(&self) -> usize {
         match self {
             Self::Values(held, _) => held.bytes(),
@@ -63,7 +63,7 @@ impl Entry {
         match self {
             Self::Values(held, _) => {
                 let held: Arc<dyn Any + Send + Sync> = held;
-                let held = held.downcast::<HeldRows<T>>().expect("an RDD has one row type");
+                let held = held.downcast::<CachedRows<T>>().expect("an RDD has one row type");
                 Stream::cloned_from(held, |held| &held.rows)
             }
             Self::OnDisk(run) => {
@@ -93,10 +93,10 @@ impl<T: Clone + 'static> Stream<T> {
 
 /// An executor's cached partitions, each with the time of its last use.
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<HashMap<(RddId, usize), (Entry, Instant)>>);
+pub(crate) struct Cache(Mutex<HashMap<(RddId, usize), (CacheEntry, Instant)>>);
 
 impl Cache {
-    pub fn get(&self, rdd: RddId, partition: usize) -> Option<Entry> {
+    pub fn get(&self, rdd: RddId, partition: usize) -> Option<CacheEntry> {
         let mut entries = self.0.lock();
         let (entry, last_used) = entries.get_mut(&(rdd, partition))?;
         *last_used = Instant::now();
@@ -104,7 +104,7 @@ impl Cache {
     }
 
     /// Adds `new` if it is still `wanted`, which is asked under the lock that removal takes.
-    pub fn add(&self, new: HashMap<(RddId, usize), Entry>, wanted: impl FnOnce() -> bool) {
+    pub fn add(&self, new: HashMap<(RddId, usize), CacheEntry>, wanted: impl FnOnce() -> bool) {
         let mut entries = self.0.lock();
         if wanted() {
             entries.extend(new.into_iter().map(|(key, entry)| (key, (entry, Instant::now()))));
@@ -120,7 +120,7 @@ impl Cache {
     }
 
     /// Takes one partition of an RDD other than `spared` out of memory, if there is any.
-    pub(super) fn evict_one(&self, spared: RddId, store: &Store) -> Result<bool> {
+    fn evict_one(&self, spared: RddId, store: &Storage) -> Result<bool> {
         let mut entries = self.0.lock();
         let candidates = entries.iter_mut();
         let candidates =
@@ -130,10 +130,10 @@ impl Cache {
             return Ok(false);
         };
         match entry {
-            Entry::Values(held, level) if level.uses_disk() => {
+            CacheEntry::Values(held, level) if level.uses_disk() => {
                 let mut writer = RunWriter::sequential(store, Medium::Disk);
                 held.write_to(&mut writer)?;
-                *entry = Entry::OnDisk(writer.finish()?);
+                *entry = CacheEntry::OnDisk(writer.finish()?);
             }
             _ => drop(entries.remove(&key)),
         }
@@ -142,16 +142,19 @@ impl Cache {
 }
 
 /// Stores a partition of `rdd`. If `level` has no room for it, the rows are given back.
+///
+/// `spill_other` frees some memory that is not the cache's, and says whether there was any.
 pub(crate) fn keep<T: Data>(
     mut rows: Stream<T>,
     rdd: RddId,
     level: StorageLevel,
-    store: &Store,
-) -> Result<Result<Entry, Stream<T>>> {
+    store: &Storage,
+    spill_other: &dyn Fn() -> Result<bool>,
+) -> Result<Result<CacheEntry, Stream<T>>> {
     if level.uses_memory() {
-        let (held, whole) = unroll(&mut rows, store, rdd)?;
+        let (held, whole) = unroll(&mut rows, store, rdd, spill_other)?;
         if whole {
-            return Ok(Ok(Entry::Values(Arc::new(held), level)));
+            return Ok(Ok(CacheEntry::Values(Arc::new(held), level)));
         }
         rows = Stream::concat([Ok(held.into_stream()), Ok(rows)]);
         if !level.uses_disk() {
@@ -160,13 +163,18 @@ pub(crate) fn keep<T: Data>(
     }
     let mut writer = RunWriter::sequential(store, Medium::Disk);
     rows.for_each(|row| writer.push(0, &row))?;
-    Ok(Ok(Entry::OnDisk(writer.finish()?)))
+    Ok(Ok(CacheEntry::OnDisk(writer.finish()?)))
 }
 
 /// Reads rows into memory while there is room, and says whether that was all of them.
-fn unroll<T: Data>(rows: &mut Stream<T>, store: &Store, rdd: RddId) -> Result<(HeldRows<T>, bool)> {
+fn unroll<T: Data>(
+    rows: &mut Stream<T>,
+    store: &Storage,
+    rdd: RddId,
+    spill_other: &dyn Fn() -> Result<bool>,
+) -> Result<(CachedRows<T>, bool)> {
     let mut held =
-        HeldRows { rows: Vec::new(), reservation: Reservation::empty(&store.budget.pool) };
+        CachedRows { rows: Vec::new(), reservation: Reservation::empty(&store.budget.pool) };
     let mut batch = Vec::new();
     loop {
         rows.fill(&mut batch, BATCH)?;
@@ -176,13 +184,20 @@ fn unroll<T: Data>(rows: &mut Stream<T>, store: &Store, rdd: RddId) -> Result<(H
         }
         let bytes = batch.iter().map(footprint).sum();
         held.rows.append(&mut batch);
-        if !store.make_room(&mut held.reservation, bytes, rdd)? {
+        if held.reservation.bytes() + bytes > store.budget.pool.capacity() {
             return Ok((held, false));
+        }
+        // Shuffle output goes to disk first, since reading it back is cheap. Then other RDDs leave
+        // the cache. An RDD never evicts itself, or a scan of it would find nothing cached.
+        while !held.reservation.try_grow(bytes) {
+            if !spill_other()? && !store.cache.evict_one(rdd, store)? {
+                return Ok((held, false));
+            }
         }
     }
 }
 
-impl<T: 'static> HeldRows<T> {
+impl<T: 'static> CachedRows<T> {
     /// The rows, with their memory reserved until the last has gone.
     fn into_stream(self) -> Stream<T> {
         let Self { rows, reservation } = self;

@@ -26,7 +26,7 @@ use crate::{Error, Result};
 pub(crate) struct Run {
     /// Sorted by segment, and within one in the order of writing. An empty segment has no entry.
     index: Vec<Block>,
-    place: RwLock<Place>,
+    place: RwLock<RunData>,
 }
 
 #[derive(Clone, Copy, Hash, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ type Offset = u64;
 type Length = u64;
 type Checksum = u32;
 
-pub(super) enum Place {
+pub(super) enum RunData {
     Memory(Bytes, Reservation),
     Disk(ScratchFile),
     /// A file of another executor's.
@@ -48,7 +48,7 @@ pub(super) enum Place {
 const FOOTER: usize = size_of::<Offset>() + size_of::<Checksum>();
 
 impl Run {
-    pub(super) fn new(mut index: Vec<Block>, place: Place) -> Self {
+    pub(super) fn new(mut index: Vec<Block>, place: RunData) -> Self {
         index.sort_by_key(|&Block(segment, ..)| segment);
         index.shrink_to_fit();
         Self { index, place: RwLock::new(place) }
@@ -60,8 +60,8 @@ impl Run {
 
     pub fn memory_bytes(&self) -> usize {
         match &*self.place.read() {
-            Place::Memory(_, reservation) => reservation.bytes(),
-            Place::Disk(_) | Place::Published(_) => 0,
+            RunData::Memory(_, reservation) => reservation.bytes(),
+            RunData::Disk(_) | RunData::Published(_) => 0,
         }
     }
 
@@ -95,8 +95,10 @@ impl Run {
     fn read(&self, block: Block) -> Result<Bytes> {
         let Block(_, offset, length, _) = block;
         match &*self.place.read() {
-            Place::Memory(bytes, _) => Ok(bytes.slice(offset as usize..(offset + length) as usize)),
-            Place::Disk(ScratchFile { path, .. }) | Place::Published(path) => {
+            RunData::Memory(bytes, _) => {
+                Ok(bytes.slice(offset as usize..(offset + length) as usize))
+            }
+            RunData::Disk(ScratchFile { path, .. }) | RunData::Published(path) => {
                 read_checked(&File::open(path).doing("open", path)?, path, block)
             }
         }
@@ -104,10 +106,10 @@ impl Run {
 
     pub fn move_to_disk(&self, scratch: &Arc<Scratch>) -> Result<()> {
         let mut place = self.place.write();
-        if let Place::Memory(bytes, _) = &*place {
+        if let RunData::Memory(bytes, _) = &*place {
             let (owner, mut file) = scratch.create_file()?;
             file.write_all(bytes).doing("write", &owner.path)?;
-            *place = Place::Disk(owner);
+            *place = RunData::Disk(owner);
         }
         Ok(())
     }
@@ -115,7 +117,7 @@ impl Run {
     /// Makes the run a file at `path`, which other processes can [`open`](Self::open).
     pub fn publish(&self, path: PathBuf, scratch: &Arc<Scratch>) -> Result<()> {
         self.move_to_disk(scratch)?;
-        let Place::Disk(owner) = &mut *self.place.write() else { return Ok(()) };
+        let RunData::Disk(owner) = &mut *self.place.write() else { return Ok(()) };
         let mut tail = codec::to_bytes(&self.index)?;
         let checksum = crc32fast::hash(&tail);
         tail.extend(self.bytes().to_le_bytes().into_iter().chain(checksum.to_le_bytes()));
@@ -132,10 +134,11 @@ impl Run {
         let mut footer = [0; FOOTER];
         file.read_exact_at(&mut footer, end).doing("read", &path)?;
         let [offset @ .., a, b, c, d] = footer;
-        let (offset, checksum) = (u64::from_le_bytes(offset), u32::from_le_bytes([a, b, c, d]));
+        let offset = u64::from_le_bytes(offset);
+        let checksum = u32::from_le_bytes([a, b, c, d]);
         let length = end.checked_sub(offset).ok_or_else(|| damaged(&path))?;
         let index = read_checked(&file, &path, Block(0, offset, length, checksum))?;
-        Ok(Self::new(codec::from_bytes(index)?, Place::Published(path)))
+        Ok(Self::new(codec::from_bytes(index)?, RunData::Published(path)))
     }
 }
 

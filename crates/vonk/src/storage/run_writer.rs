@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::run::{Block, Place};
-use super::{Run, Scratch, ScratchFile, Store};
+use super::run::{Block, RunData};
+use super::{Run, Scratch, ScratchFile, Storage};
 use crate::Result;
 use crate::codec::Encoder;
 use crate::error::IoContext;
@@ -35,7 +35,7 @@ pub(crate) struct RunWriter {
 
 impl RunWriter {
     /// A writer whose unfinished blocks take about `buffer_bytes` at most.
-    pub fn new(store: &Store, medium: Medium, segments: usize, buffer_bytes: usize) -> Self {
+    pub fn new(store: &Storage, medium: Medium, segments: usize, buffer_bytes: usize) -> Self {
         let appender = Rc::new(RefCell::new(Appender {
             index: Vec::new(),
             length: 0,
@@ -51,7 +51,7 @@ impl RunWriter {
     }
 
     /// A writer with one segment open at a time, at first segment 0.
-    pub fn sequential(store: &Store, medium: Medium) -> Self {
+    pub fn sequential(store: &Storage, medium: Medium) -> Self {
         Self::new(store, medium, 1, usize::MAX)
     }
 
@@ -142,13 +142,13 @@ impl Appender {
 
     fn finish(&mut self) -> Result<Run> {
         let place = match self.reservation.take() {
-            Some(reservation) => Place::Memory(
+            Some(reservation) => RunData::Memory(
                 std::mem::take(&mut self.buffer).into_boxed_slice().into(),
                 reservation,
             ),
             None => {
                 self.write_buffer()?;
-                Place::Disk(self.file.take().expect("writing makes the file").0)
+                RunData::Disk(self.file.take().expect("writing makes the file").0)
             }
         };
         Ok(Run::new(std::mem::take(&mut self.index), place))

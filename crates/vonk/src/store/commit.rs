@@ -65,12 +65,12 @@ pub(crate) struct Staging {
 
 /// A writer whose end can fail, which a drop would hide.
 pub(crate) trait AttemptWriter: Write + Send {
-    fn finish(self: Box<Self>) -> io::Result<Receipt>;
+    fn finish(self: Box<Self>) -> io::Result<TaskCommit>;
 }
 
 /// What a store says of a file that an attempt has written.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Receipt {
+pub(crate) struct TaskCommit {
     pub bytes: u64,
     /// Whatever else the store's committer needs, such as the name and the tags of an upload.
     pub(super) details: Vec<String>,
@@ -80,7 +80,7 @@ pub(crate) struct Receipt {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Written {
     pub attempt: u64,
-    pub receipt: Receipt,
+    pub receipt: TaskCommit,
 }
 
 impl Written {

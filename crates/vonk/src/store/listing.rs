@@ -17,7 +17,7 @@ pub(crate) enum SubFolders {
     Read,
 }
 
-type Entry = (StoragePath, FileStatus);
+type Listed = (StoragePath, FileStatus);
 
 /// The files of `path`: a file, a folder, a glob, or a list of those with commas between.
 pub(crate) fn list_files(
@@ -53,7 +53,7 @@ fn is_visible(name: &OsStr) -> bool {
 }
 
 /// What `folder` holds under the names that are `wanted`, unless a commit has left it half done.
-fn children(folder: &StoragePath, wanted: impl Fn(&OsStr) -> bool) -> Result<Vec<Entry>> {
+fn children(folder: &StoragePath, wanted: impl Fn(&OsStr) -> bool) -> Result<Vec<Listed>> {
     let mut listed = folder.list(|name| name == UNFINISHED || name == SUCCESS || wanted(name))?;
     let has = |marker| listed.iter().any(|(name, _)| name == marker);
     if has(UNFINISHED) && !has(SUCCESS) {
@@ -68,7 +68,7 @@ fn children(folder: &StoragePath, wanted: impl Fn(&OsStr) -> bool) -> Result<Vec
 }
 
 /// All that `pattern` matches, by path. As in Hadoop, only the last name has to be visible.
-fn matches_of(pattern: &StoragePath) -> Result<Vec<Entry>> {
+fn matches_of(pattern: &StoragePath) -> Result<Vec<Listed>> {
     let is_plain = |folder: &StoragePath| !is_glob(folder.path().as_os_str()) || exists(folder);
     let base = pattern.parents().find(is_plain).unwrap_or_else(|| pattern.clone());
     let below = pattern.path().strip_prefix(base.path()).expect("it lies above the pattern");
@@ -87,7 +87,7 @@ fn matches_of(pattern: &StoragePath) -> Result<Vec<Entry>> {
 }
 
 /// What `name` matches in the folders of `level`. A plain name needs no listing.
-fn descend(level: Vec<Entry>, name: &str) -> Result<Vec<Entry>> {
+fn descend(level: Vec<Listed>, name: &str) -> Result<Vec<Listed>> {
     let glob = is_glob(name.as_ref()).then(|| Glob::new(name)).transpose()?;
     let mut found = Vec::new();
     for (folder, _) in level.iter().filter(|(_, status)| matches!(status, FileStatus::Folder)) {
@@ -106,7 +106,7 @@ fn descend(level: Vec<Entry>, name: &str) -> Result<Vec<Entry>> {
 
 /// `depth` is how far `path` lies below what the user named.
 fn add_files(
-    (path, status): Entry,
+    (path, status): Listed,
     depth: u32,
     sub_folders: SubFolders,
     files: &mut Vec<InputFile>,

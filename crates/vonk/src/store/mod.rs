@@ -16,7 +16,7 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
-pub(crate) use commit::{AttemptWriter, Receipt, SaveMode, SaveOptions, Staging, Written};
+pub(crate) use commit::{AttemptWriter, SaveMode, SaveOptions, Staging, TaskCommit, Written};
 pub(crate) use file::FileVersion;
 pub use file::{FileReader, InputFile};
 pub(crate) use listing::{SubFolders, list_files};

@@ -18,12 +18,12 @@ use crate::{Conf, Error, Result};
 pub struct StoragePath {
     /// Absolute, or a URL. Unlike a `PathBuf`, this can be encoded even if it is not UTF-8.
     path: OsString,
-    store: Store,
+    store: StoreKind,
 }
 
-/// Each [`FileSystem`], in a form that travels to executors.
+/// Each [`FileSystem`], in a form that is shipped to executors.
 #[derive(Clone, Serialize, Deserialize)]
-enum Store {
+enum StoreKind {
     Local,
     S3(Arc<Bucket>),
 }
@@ -35,9 +35,9 @@ impl StoragePath {
         match path.to_str().and_then(|text| text.split_once("://")) {
             Some((scheme @ ("s3" | "s3a" | "s3n"), rest)) => {
                 let (url, bucket) = s3::parse_url(scheme, rest, conf)?;
-                Ok(Self { path: url.into(), store: Store::S3(Arc::new(bucket)) })
+                Ok(Self { path: url.into(), store: StoreKind::S3(Arc::new(bucket)) })
             }
-            _ => Ok(Self { path: local_path(path)?.into(), store: Store::Local }),
+            _ => Ok(Self { path: local_path(path)?.into(), store: StoreKind::Local }),
         }
     }
 
@@ -56,8 +56,8 @@ impl StoragePath {
 
     pub(crate) fn file_system(&self) -> &dyn FileSystem {
         match &self.store {
-            Store::Local => &LocalFileSystem,
-            Store::S3(bucket) => bucket,
+            StoreKind::Local => &LocalFileSystem,
+            StoreKind::S3(bucket) => bucket,
         }
     }
 

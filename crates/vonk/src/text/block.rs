@@ -118,7 +118,8 @@ pub(super) unsafe fn release(block: *const u8) {
     // SAFETY: a block with an owner is alive. It is freed by its last owner, with the orderings
     // that `Arc` has; an only owner cannot race with anyone, and skips the costly subtraction.
     unsafe {
-        let (owners, size) = (&(*block.cast::<Header>()).owners, size(block));
+        let owners = &(*block.cast::<Header>()).owners;
+        let size = size(block);
         if owners.load(Ordering::Relaxed) == 1 || owners.fetch_sub(1, Ordering::Release) == 1 {
             fence(Ordering::Acquire);
             if FREE.try_with(|free| free.keep(block.cast_mut(), size)) != Ok(true) {

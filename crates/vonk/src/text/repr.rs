@@ -30,7 +30,8 @@ unsafe impl Sync for Repr {}
 
 /// For each length, the bits of the three words that hold text.
 const MASKS: [[u64; 3]; INLINE + 1] = {
-    let (mut masks, mut at) = ([[0; 3]; INLINE + 1], 0);
+    let mut masks = [[0; 3]; INLINE + 1];
+    let mut at = 0;
     while at < INLINE {
         masks[at + 1] = masks[at];
         masks[at + 1][at / 8] |= 0xff << (8 * (at % 8));
@@ -49,7 +50,8 @@ fn word_at<const N: usize>(bytes: &[u8], at: usize) -> u64 {
 impl Repr {
     #[inline(always)]
     pub fn new(text: &str) -> Self {
-        let (bytes, length) = (text.as_bytes(), text.len());
+        let bytes = text.as_bytes();
+        let length = text.len();
         // The bytes from `from` on, which are fewer than eight, out of the last word of the text.
         let tail = |from: usize| word_at::<8>(bytes, length - 8) >> 8 >> (8 * (7 + from - length));
         let words = match length {

@@ -38,7 +38,8 @@ impl Text {
 
     /// The lines without their endings, like [`str::lines`].
     pub fn lines(&self) -> impl Iterator<Item = Self> + use<> {
-        let (text, mut at) = (self.clone(), 0);
+        let text = self.clone();
+        let mut at = 0;
         std::iter::from_fn(move || {
             let with_ending = text[at..].split_inclusive('\n').next()?;
             at += with_ending.len();
@@ -55,7 +56,6 @@ impl Text {
 /// What [`Text::split`] looks for: a `char`, a string, any of an array of `char`s, or a test.
 pub trait Separator {
     /// The first separator in `text` at or after byte `from`.
-    #[doc(hidden)]
     fn find_in(&mut self, text: &Text, from: usize) -> Option<Range<usize>>;
 }
 
@@ -151,7 +151,8 @@ impl<S: Separator> Split<S> {
     #[inline(always)]
     fn next_range(&mut self) -> Option<Range<usize>> {
         self.left = self.left.checked_sub(1)?;
-        let (text, start) = (&self.text, self.piece_start);
+        let text = &self.text;
+        let start = self.piece_start;
         let found =
             if self.left > 0 { self.separator.find_in(text, self.search_start) } else { None };
         let Some(found) = found else {

@@ -1,5 +1,6 @@
 //! The cache and checkpoints.
 
+use vonk::embed::ContextExt;
 use vonk::{Accumulator, Context, Rdd, StorageLevel};
 
 use crate::support::*;

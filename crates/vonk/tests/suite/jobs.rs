@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use vonk::engine::events::Event;
+use vonk::embed::events::Event;
 use vonk::{BoxError, Error, JobStatus, Partitioner, Source, TaskContext};
 
 use crate::support::*;

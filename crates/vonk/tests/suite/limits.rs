@@ -203,7 +203,7 @@ fn ten_thousand_jobs_leave_memory_threads_and_files_flat() {
 
 #[test]
 fn a_search_reads_whole_batches_and_gives_no_more_than_is_asked() {
-    use vonk::engine::Stream;
+    use vonk::embed::Stream;
     let searches: [fn(Stream<u32>) -> Stream<u32>; 2] = [
         |rows| rows.filter(|&n| n >= 90_000),
         |rows| rows.flat_map(|n| (n >= 90_000).then_some(n)),

@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use vonk::engine::events::Event;
+use vonk::embed::events::Event;
 use vonk::{Conf, Context, Error, Partitioner, StorageLevel, TaskContext, capture};
 
 use crate::support::*;

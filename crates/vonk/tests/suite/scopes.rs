@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use vonk::engine::events::{Event, Scope};
+use vonk::embed::events::{Event, Scope};
 use vonk::{Context, Rdd, ScopeOptions, TaskContext};
 
 use crate::support::{Harness, THREADS, on_both_back_ends};

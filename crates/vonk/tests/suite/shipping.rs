@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
+use vonk::embed::ContextExt;
 use vonk::{Conf, Context, Error, PerExecutor, capture};
 
 use crate::support::*;
@@ -162,10 +163,11 @@ fn an_executor_of_another_build_is_refused() {
         .status();
     assert!(copy.unwrap().success());
     let arguments = ["--exact", std::thread::current().name().unwrap()].map(Into::into).into();
-    let image = vonk::engine::Image::open(&own).unwrap();
+    let image = vonk::embed::Image::open(&own).unwrap();
     let launcher =
-        vonk::engine::Launcher { program: other, arguments, environment: Vec::new(), image };
-    let host = vonk::engine::Host { launcher, check_interrupt: || Ok(()), source_line: |_| None };
+        vonk::embed::Launcher { program: other, arguments, environment: Vec::new(), image };
+    let host =
+        vonk::embed::Frontend { launcher, check_interrupt: || Ok(()), source_line: |_| None };
     assert_fails(
         Context::hosted(Conf::new().master("local"), host).unwrap().range(0..9).count(),
         &["another build"],

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use vonk::engine::{Combiner, Hashing, Sorting, Unmatched};
+use vonk::embed::{Combiner, Hashing, PairPrimitives, Sorting, Unmatched};
 use vonk::{Error, Partitioner, Rdd, Result};
 
 use crate::support::*;

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 pub use rand_xoshiro::Xoshiro256PlusPlus as Random;
 use tempfile::TempDir;
-use vonk::engine::events::{Event, TaskEnd, TaskMetrics};
+use vonk::embed::ContextExt;
+use vonk::embed::events::{Event, TaskEnd, TaskMetrics};
 use vonk::{Conf, Context};
 
 pub const THREADS: &str = "local[2]";

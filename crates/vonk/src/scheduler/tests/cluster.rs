@@ -10,10 +10,11 @@ use vonk_events::{
     CachedPartition, CallSite, Event, ExecutorId, RddId, Scope, StorageLevel, TaskId, TaskMetrics,
 };
 
+use crate::backend::{ExecutorCommand, ExecutorReport};
 use crate::error::LostBlock;
-use crate::executor::{Order, Output, Parcel, Report, TaskReport, TaskSpec, compute};
 use crate::lineage::{Layout, Lineage, Listing, Node};
-use crate::scheduler::{Action, Input, Job, Scheduler};
+use crate::scheduler::{Job, Scheduler, SchedulerAction, SchedulerEvent};
+use crate::task::{TaskOutput, TaskReport, TaskResult, TaskSpec, compute};
 use crate::{Captured, Error, Result, TaskFailure};
 
 pub struct Task {
@@ -106,12 +107,15 @@ impl Cluster {
             self.lineage.get_mut().plan(sink, &Default::default()),
             Captured::new(Default::default()),
         );
-        self.handle(Input::Submit(sink, Job { plan, partitions, properties, has_effects }));
+        self.handle(SchedulerEvent::Submit(
+            sink,
+            Job { plan, partitions, properties, has_effects },
+        ));
         sink
     }
 
     pub fn cancel(&mut self, job: RddId) {
-        self.handle(Input::Cancel(job, Error::Cancelled("by the test".into())));
+        self.handle(SchedulerEvent::Cancel(job, Error::Cancelled("by the test".into())));
     }
 
     pub fn result(&self, job: RddId) -> Result<Vec<u64>> {
@@ -153,7 +157,7 @@ impl Cluster {
         let executor = self.next_executor;
         self.next_executor += 1;
         self.executors.insert(executor);
-        self.handle(Input::Report(Report::Added {
+        self.handle(SchedulerEvent::ExecutorReport(ExecutorReport::Added {
             executor,
             host: String::new(),
             cores: self.cores,
@@ -167,7 +171,10 @@ impl Cluster {
         let late = orphans.iter().map(|(_, task)| self.report(task, false)).collect();
         self.executors.remove(&executor);
         self.outputs.retain(|_, &mut (holder, ..)| holder != executor);
-        self.handle(Input::Report(Report::Lost { executor, reason: "it was killed".into() }));
+        self.handle(SchedulerEvent::ExecutorReport(ExecutorReport::Lost {
+            executor,
+            reason: "it was killed".into(),
+        }));
         self.add_executor();
         late
     }
@@ -207,10 +214,10 @@ impl Cluster {
             metrics.cached.extend(first.is_cached.then_some(cached));
             let contents = hash((read, self.random.contains(&sink).then_some(info.id)));
             if !info.writes_shuffle {
-                return Output::Result(Parcel::new(contents));
+                return TaskOutput::Result(TaskResult::new(contents));
             }
             self.outputs.insert(info.id, (info.executor, sink, info.partition, contents));
-            Output::Map { node: 0, digest: contents }
+            TaskOutput::Map(crate::shuffle::MapStatus { node: 0, digest: contents })
         });
         let blame = |cause| TaskFailure {
             operation: scope(),
@@ -218,7 +225,7 @@ impl Cluster {
             attempts: 1,
             cause,
         };
-        let updates = vec![(sink, Parcel::new(info.partition))];
+        let updates = vec![(sink, TaskResult::new(info.partition))];
         TaskReport {
             task: info.id,
             outcome: outcome.map_err(blame),
@@ -231,37 +238,42 @@ impl Cluster {
     pub fn end(&mut self, task: TaskId, fails: bool) {
         let task = self.tasks.remove(&task).unwrap();
         let report = self.report(&task, fails);
-        if let (Ok(Output::Map { digest, .. }), false) = (&report.outcome, task.is_killed) {
+        if let (Ok(TaskOutput::Map(crate::shuffle::MapStatus { digest, .. })), false) =
+            (&report.outcome, task.is_killed)
+        {
             self.accepted
                 .insert((task.spec.pipeline.sink().rdd, task.spec.info.partition), *digest);
         }
-        self.handle(Input::Report(Report::TaskEnded(report)));
+        self.handle(SchedulerEvent::ExecutorReport(ExecutorReport::TaskEnded(report)));
     }
 
-    pub fn handle(&mut self, input: Input) {
+    pub fn handle(&mut self, input: SchedulerEvent) {
         for action in self.scheduler.handle(input, 0) {
             match action {
-                Action::Emit(event) => self.events.push(event),
-                Action::Send(executor, Order::Launch(spec)) => {
+                SchedulerAction::Emit(event) => self.events.push(event),
+                SchedulerAction::Send(executor, ExecutorCommand::Launch(spec)) => {
                     assert!(self.executors.contains(&executor), "a task went to a dead executor");
                     self.launches += 1;
                     self.tasks
                         .insert(spec.info.id, Task { spec, is_killed: false, read_early: None });
                 }
-                Action::Send(_, Order::Kill(task)) => {
+                SchedulerAction::Send(_, ExecutorCommand::Kill(task)) => {
                     self.tasks.entry(task).and_modify(|task| task.is_killed = true);
                 }
-                Action::Send(_, Order::Discard { task, .. }) => drop(self.outputs.remove(&task)),
-                Action::Send(_, Order::Uncache { .. }) => {}
-                Action::Send(to, Order::Release(node)) => {
+                SchedulerAction::Send(_, ExecutorCommand::Discard { task, .. }) => {
+                    self.outputs.remove(&task);
+                }
+                SchedulerAction::Send(_, ExecutorCommand::Uncache { .. }) => {}
+                SchedulerAction::Send(to, ExecutorCommand::Release(node)) => {
                     self.outputs.retain(|_, &mut (holder, rdd, ..)| (holder, rdd) != (to, node));
                 }
-                Action::Finish(job, outcome) => {
+                SchedulerAction::Finish(job, outcome) => {
                     for (sink, partition) in outcome.updates {
                         *self.updates.entry((sink, partition.open().unwrap())).or_default() += 1;
                     }
-                    let results =
-                        outcome.results.and_then(|all| all.into_iter().map(Parcel::open).collect());
+                    let results = outcome
+                        .results
+                        .and_then(|all| all.into_iter().map(TaskResult::open).collect());
                     results.iter().for_each(|results: &Vec<u64>| self.assert_unmixed(job, results));
                     assert!(self.results.insert(job, results).is_none(), "a job ended twice");
                 }
@@ -308,7 +320,7 @@ impl Cluster {
     pub fn assert_nothing_left(mut self) {
         let nodes = std::mem::take(&mut self.nodes);
         for (node, _) in self.lineage.get_mut().release(nodes) {
-            self.handle(Input::Release(node));
+            self.handle(SchedulerEvent::Release(node));
         }
         let Scheduler { jobs, stages, open, running, shuffles, executors, .. } = &self.scheduler;
         assert!(jobs.is_empty() && stages.is_empty() && open.is_empty() && running.is_empty());

@@ -8,8 +8,8 @@ use rand_xoshiro::Xoshiro256PlusPlus as Random;
 use vonk_events::{Event, RddId};
 
 use super::Cluster;
-use crate::executor::Report;
-use crate::scheduler::Input;
+use crate::backend::ExecutorReport;
+use crate::scheduler::SchedulerEvent;
 
 #[test]
 fn ten_thousand_random_dags_keep_every_invariant() {
@@ -52,10 +52,9 @@ fn simulate(random: &mut Random) -> (usize, usize) {
                     random.random_bool(0.2),
                 ),
             }),
-            (1, _) => late
-                .pop()
-                .into_iter()
-                .for_each(|report| cluster.handle(Input::Report(Report::TaskEnded(report)))),
+            (1, _) => late.pop().into_iter().for_each(|report| {
+                cluster.handle(SchedulerEvent::ExecutorReport(ExecutorReport::TaskEnded(report)))
+            }),
             (2..=4, Some(task)) => cluster.read_early(task),
             (14, Some(task)) => cluster.end(task, true),
             (15 | 16, _) => {

@@ -194,7 +194,8 @@ mod tests {
     #[test]
     fn a_plain_rename_that_fails_puts_the_old_folder_back() {
         let root = tempfile::tempdir().unwrap();
-        let (target, ready) = (root.path().join("out"), root.path().join("ready"));
+        let target = root.path().join("out");
+        let ready = root.path().join("ready");
         let options = SaveOptions { mode: SaveMode::Overwrite, syncs: true, is_remote: false };
         let staging = RenameCommitter::begin(target.clone(), options).unwrap();
         staging.rename_plainly(&ready, false).unwrap_err();

@@ -67,7 +67,7 @@ impl FileSystem for LocalFileSystem {
         version: &FileVersion,
         range: Range<u64>,
     ) -> io::Result<Box<dyn Read + Send>> {
-        Ok(Box::new(reader::Reader::open(path, version, range)?))
+        Ok(Box::new(reader::LocalReader::open(path, version, range)?))
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {
@@ -76,7 +76,7 @@ impl FileSystem for LocalFileSystem {
 
     fn create_log(&self, running: &Path, finished: &Path) -> io::Result<Box<dyn LogFile>> {
         let file = File::options().write(true).create_new(true).mode(LOG_MODE).open(running)?;
-        Ok(Box::new(Log { file, running: running.into(), finished: finished.into() }))
+        Ok(Box::new(LocalLog { file, running: running.into(), finished: finished.into() }))
     }
 
     fn begin_save(&self, target: &Path, options: SaveOptions) -> io::Result<Box<dyn Committer>> {
@@ -90,17 +90,17 @@ impl FileSystem for LocalFileSystem {
         _: &str,
     ) -> io::Result<Box<dyn AttemptWriter>> {
         let path = commit::attempt_path(staging.folder.path(), attempt);
-        Ok(Box::new(writer::Writer::create(&path, staging.options)?))
+        Ok(Box::new(writer::LocalWriter::create(&path, staging.options)?))
     }
 }
 
-struct Log {
+struct LocalLog {
     file: File,
     running: PathBuf,
     finished: PathBuf,
 }
 
-impl Write for Log {
+impl Write for LocalLog {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.write(bytes)
     }
@@ -110,7 +110,7 @@ impl Write for Log {
     }
 }
 
-impl LogFile for Log {
+impl LogFile for LocalLog {
     fn finish(self: Box<Self>) -> io::Result<()> {
         fs::rename(self.running, self.finished)
     }

@@ -30,13 +30,13 @@ fn is_known_copy(file: &Metadata, version: &FileVersion) -> bool {
     compared.is_some_and(|compared| file.modified().is_ok_and(|written| written < compared))
 }
 
-pub(super) struct Reader {
+pub(super) struct LocalReader {
     file: File,
     rest: Range<u64>,
     at_opening: Metadata,
 }
 
-impl Reader {
+impl LocalReader {
     pub fn open(path: &Path, version: &FileVersion, range: Range<u64>) -> io::Result<Self> {
         let file = File::open(path)?;
         let found = file.metadata()?;
@@ -48,7 +48,7 @@ impl Reader {
     }
 }
 
-impl Read for Reader {
+impl Read for LocalReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let most = self.rest.end.saturating_sub(self.rest.start).min(buffer.len() as u64);
         // A child that a task has forked would share the file's own offset.

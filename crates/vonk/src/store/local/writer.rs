@@ -4,19 +4,19 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::store::{AttemptWriter, Receipt, SaveOptions};
+use crate::store::{AttemptWriter, SaveOptions, TaskCommit};
 
 /// Write-back begins after each so many bytes, so that the commit has little left to wait for.
 const WRITE_BACK_EVERY: u64 = 4 << 20;
 
-pub(super) struct Writer {
+pub(super) struct LocalWriter {
     file: File,
     options: SaveOptions,
     written: u64,
     written_back: u64,
 }
 
-impl Writer {
+impl LocalWriter {
     pub fn create(path: &Path, options: SaveOptions) -> io::Result<Self> {
         Ok(Self { file: File::create_new(path)?, options, written: 0, written_back: 0 })
     }
@@ -37,7 +37,7 @@ impl Writer {
     }
 }
 
-impl Write for Writer {
+impl Write for LocalWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.file.write(bytes)?;
         self.written += count as u64;
@@ -52,13 +52,13 @@ impl Write for Writer {
     }
 }
 
-impl AttemptWriter for Writer {
-    fn finish(mut self: Box<Self>) -> io::Result<Receipt> {
+impl AttemptWriter for LocalWriter {
+    fn finish(mut self: Box<Self>) -> io::Result<TaskCommit> {
         self.start_write_back();
         // The driver's sync cannot reach the cache of another machine.
         if self.options.syncs && self.options.is_remote {
             self.file.sync_all()?;
         }
-        Ok(Receipt { bytes: self.written, details: Vec::new() })
+        Ok(TaskCommit { bytes: self.written, details: Vec::new() })
     }
 }

@@ -1,4 +1,4 @@
-//! How a bucket is reached. The driver works that out, and it travels with each path.
+//! How a bucket is reached. The driver works that out, and it is shipped with each path.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, ErrorKind};
@@ -91,7 +91,8 @@ impl Bucket {
     pub(super) fn connect(self: &Arc<Self>) -> io::Result<AmazonS3> {
         static CLIENTS: LazyLock<Mutex<HashMap<(u32, Arc<Bucket>), AmazonS3>>> =
             LazyLock::new(Mutex::default);
-        let (mut clients, key) = (CLIENTS.lock(), (std::process::id(), self.clone()));
+        let mut clients = CLIENTS.lock();
+        let key = (std::process::id(), self.clone());
         if !clients.contains_key(&key) {
             clients.insert(key.clone(), self.new_client()?);
         }

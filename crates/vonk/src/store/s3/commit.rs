@@ -14,7 +14,7 @@ use object_store::path::Path as Key;
 use super::lock::Lock;
 use super::runtime::wait_for_all;
 use super::upload::{self, abort_noted};
-use super::{Bucket, Object};
+use super::{Bucket, S3Object};
 use crate::store::commit::{Committer, STAGING, SUCCESS, UNFINISHED, checksum_name};
 use crate::store::{SaveMode, Written};
 
@@ -24,7 +24,7 @@ const PARTS_AT_ONCE: usize = 1000;
 
 pub(super) struct UploadCommitter {
     url: PathBuf,
-    target: Object,
+    target: S3Object,
     /// Sets this save's notes apart from those of others.
     name: String,
     mode: SaveMode,
@@ -32,17 +32,17 @@ pub(super) struct UploadCommitter {
     is_tidy: bool,
 }
 
-fn notes_folder(target: &Object) -> Object {
+fn notes_folder(target: &S3Object) -> S3Object {
     target.join(&format!("_{STAGING}"))
 }
 
-pub(super) fn note_of(target: &Object, save: &str, attempt: u64) -> Object {
+pub(super) fn note_of(target: &S3Object, save: &str, attempt: u64) -> S3Object {
     notes_folder(target).join(&format!("{save}-{attempt}"))
 }
 
 impl UploadCommitter {
     pub fn begin(bucket: &Arc<Bucket>, url: &Path, mode: SaveMode) -> io::Result<Self> {
-        let target = Object::new(bucket, url)?;
+        let target = S3Object::new(bucket, url)?;
         if target.key.is_root() {
             return Err(io::Error::other("it is a whole bucket; name a folder in it"));
         }
@@ -171,7 +171,7 @@ impl Committer for UploadCommitter {
 }
 
 /// What the folder holds, apart from notes. For a new output, any part is an error.
-fn old_keys(target: &Object, mode: SaveMode) -> io::Result<HashSet<Key>> {
+fn old_keys(target: &S3Object, mode: SaveMode) -> io::Result<HashSet<Key>> {
     let notes = notes_folder(target).key;
     let keys = target.descendants()?.into_iter().map(|object| object.location);
     let old: HashSet<_> = keys.filter(|key| !key.prefix_matches(&notes)).collect();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use object_store::Error::{AlreadyExists, NotFound, Precondition};
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
-use super::Object;
+use super::S3Object;
 
 /// Longer than a request with all its retries takes, and than machines' clocks should differ.
 const LEASE: Duration = Duration::from_mins(15);
@@ -18,14 +18,14 @@ const RELEASED: &str = "released";
 
 /// Dropping it releases the lock.
 pub(super) struct Lock {
-    object: Object,
+    object: S3Object,
     holder: String,
     /// `None` unless the lock is held.
     renewed: Option<Instant>,
 }
 
 impl Lock {
-    pub fn acquire(object: Object, holder: &str) -> io::Result<Self> {
+    pub fn acquire(object: S3Object, holder: &str) -> io::Result<Self> {
         let mut lock = Self { object, holder: holder.into(), renewed: None };
         if !lock.create()? && !lock.take_over(true)? {
             return Err(io::Error::other(format!(

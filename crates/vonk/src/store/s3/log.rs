@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::time::{Duration, Instant};
 
-use super::Object;
+use super::S3Object;
 use super::upload::{self, Upload};
 use crate::store::{AttemptWriter, LogFile};
 
@@ -12,22 +12,22 @@ use crate::store::{AttemptWriter, LogFile};
 /// all uploads together stay in proportion to it.
 const UPLOAD_EVERY: Duration = Duration::from_secs(10);
 
-pub(super) struct Log {
+pub(super) struct S3Log {
     copy: File,
-    running: Object,
-    finished: Object,
+    running: S3Object,
+    finished: S3Object,
     last_upload: Instant,
     uploaded_bytes: u64,
 }
 
-impl Log {
-    pub fn create(running: Object, finished: Object) -> io::Result<Self> {
+impl S3Log {
+    pub fn create(running: S3Object, finished: S3Object) -> io::Result<Self> {
         running.put("")?;
         let copy = tempfile::tempfile()?;
         Ok(Self { copy, running, finished, last_upload: Instant::now(), uploaded_bytes: 0 })
     }
 
-    fn upload_to(&self, object: &Object) -> io::Result<()> {
+    fn upload_to(&self, object: &S3Object) -> io::Result<()> {
         let mut copy = &self.copy;
         let mut upload = Box::new(Upload::begin(object.clone(), None)?);
         let copied = copy.rewind().and_then(|()| io::copy(&mut copy, &mut upload));
@@ -36,7 +36,7 @@ impl Log {
     }
 }
 
-impl Write for Log {
+impl Write for S3Log {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.copy.write(bytes)
     }
@@ -54,7 +54,7 @@ impl Write for Log {
     }
 }
 
-impl LogFile for Log {
+impl LogFile for S3Log {
     fn finish(self: Box<Self>) -> io::Result<()> {
         self.upload_to(&self.finished)?;
         self.running.delete()

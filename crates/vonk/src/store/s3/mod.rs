@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(super) use bucket::Bucket;
 pub(crate) use bucket::S3_SETTINGS;
 
-use self::object::Object;
+use self::object::S3Object;
 use super::commit::Committer;
 use super::{AttemptWriter, FileStatus, FileSystem, FileVersion, LogFile, SaveOptions, Staging};
 use crate::{Conf, Error, Result};
@@ -49,7 +49,7 @@ impl FileSystem for Arc<Bucket> {
     }
 
     fn status(&self, path: &Path) -> io::Result<FileStatus> {
-        Object::new(self, path)?.status()
+        S3Object::new(self, path)?.status()
     }
 
     fn list(
@@ -57,7 +57,7 @@ impl FileSystem for Arc<Bucket> {
         folder: &Path,
         wanted: &dyn Fn(&OsStr) -> bool,
     ) -> io::Result<Vec<(OsString, FileStatus)>> {
-        let mut children = Object::new(self, folder)?.children()?;
+        let mut children = S3Object::new(self, folder)?.children()?;
         children.retain(|(name, _)| wanted(name));
         Ok(children)
     }
@@ -69,7 +69,7 @@ impl FileSystem for Arc<Bucket> {
         range: Range<u64>,
     ) -> io::Result<Box<dyn Read + Send>> {
         let range = range.start..range.end.min(version.length);
-        Ok(Box::new(reader::Reader::open(Object::new(self, path)?, version.tag.clone(), range)))
+        Ok(Box::new(reader::S3Reader::open(S3Object::new(self, path)?, version.tag.clone(), range)))
     }
 
     fn create_folder(&self, _: &Path) -> io::Result<()> {
@@ -77,7 +77,10 @@ impl FileSystem for Arc<Bucket> {
     }
 
     fn create_log(&self, running: &Path, finished: &Path) -> io::Result<Box<dyn LogFile>> {
-        Ok(Box::new(log::Log::create(Object::new(self, running)?, Object::new(self, finished)?)?))
+        Ok(Box::new(log::S3Log::create(
+            S3Object::new(self, running)?,
+            S3Object::new(self, finished)?,
+        )?))
     }
 
     fn begin_save(&self, target: &Path, options: SaveOptions) -> io::Result<Box<dyn Committer>> {
@@ -91,7 +94,7 @@ impl FileSystem for Arc<Bucket> {
         attempt: u64,
         name: &str,
     ) -> io::Result<Box<dyn AttemptWriter>> {
-        let target = Object::new(self, staging.folder.path())?;
+        let target = S3Object::new(self, staging.folder.path())?;
         let note = commit::note_of(&target, &staging.save, attempt);
         Ok(Box::new(upload::Upload::begin(target.join(name), Some(note))?))
     }

@@ -16,13 +16,13 @@ use crate::store::{FileStatus, FileVersion};
 
 /// A key in a bucket. It may name an object, the prefix of others, or nothing yet.
 #[derive(Clone)]
-pub(super) struct Object {
+pub(super) struct S3Object {
     bucket: Arc<Bucket>,
     store: AmazonS3,
     pub key: Key,
 }
 
-impl Object {
+impl S3Object {
     pub fn new(bucket: &Arc<Bucket>, url: &Path) -> io::Result<Self> {
         let url = url.to_string_lossy();
         let key = url.splitn(4, '/').nth(3).unwrap_or_default();
@@ -46,8 +46,8 @@ impl Object {
         &self,
         request: impl FnOnce(AmazonS3, Key) -> F,
     ) -> Pending<T> {
-        let (bucket, request) =
-            (self.bucket.clone(), request(self.store.clone(), self.key.clone()));
+        let bucket = self.bucket.clone();
+        let request = request(self.store.clone(), self.key.clone());
         Pending::start(async move { request.await.map_err(|error| bucket.explain(&error)) })
     }
 

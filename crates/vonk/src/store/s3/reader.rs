@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytes::{Buf, Bytes};
 use object_store::{GetOptions, ObjectStore};
 
-use super::Object;
+use super::S3Object;
 use super::runtime::Pending;
 
 /// Looking for the end of a line takes no more than this.
@@ -15,8 +15,8 @@ const FIRST_REQUEST: u64 = 64 << 10;
 const REQUEST: u64 = 2 << 20;
 const READ_AHEAD: usize = 4;
 
-pub(super) struct Reader {
-    object: Object,
+pub(super) struct S3Reader {
+    object: S3Object,
     tag: Option<String>,
     /// What has not yet been asked for.
     rest: Range<u64>,
@@ -25,9 +25,9 @@ pub(super) struct Reader {
     has_begun: bool,
 }
 
-impl Reader {
+impl S3Reader {
     /// Reading is an error if the object no longer has the entity `tag`.
-    pub fn open(object: Object, tag: Option<String>, range: Range<u64>) -> Self {
+    pub fn open(object: S3Object, tag: Option<String>, range: Range<u64>) -> Self {
         let mut reader = Self {
             object,
             tag,
@@ -55,7 +55,7 @@ impl Reader {
     }
 }
 
-impl Read for Reader {
+impl Read for S3Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.arrived.is_empty() {
             if std::mem::replace(&mut self.has_begun, true) {

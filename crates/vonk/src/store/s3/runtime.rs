@@ -12,7 +12,8 @@ const THREADS: usize = 4;
 fn runtime() -> &'static Runtime {
     // A forked child has none of its parent's threads, so it starts its own.
     static OF_PROCESS: Mutex<Option<(u32, &Runtime)>> = Mutex::new(None);
-    let (mut current, process) = (OF_PROCESS.lock(), std::process::id());
+    let mut current = OF_PROCESS.lock();
+    let process = std::process::id();
     current.take_if(|(owner, _)| *owner != process);
     let start = || {
         let mut builder = Builder::new_multi_thread();

@@ -7,9 +7,9 @@ use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path as Key;
 use object_store::{ObjectStoreExt, PutResult};
 
-use super::Object;
+use super::S3Object;
 use super::runtime::Pending;
-use crate::store::{AttemptWriter, Receipt};
+use crate::store::{AttemptWriter, TaskCommit};
 
 /// S3 wants parts of at least 5 MiB, and no more than 10,000. So they double after each 1,000.
 const FIRST_PART: usize = 8 << 20;
@@ -17,11 +17,11 @@ const PARTS_UNDER_WAY: usize = 2;
 
 /// Dropping it aborts the upload.
 pub(super) struct Upload {
-    object: Object,
+    object: S3Object,
     /// `None` once all parts are there.
     id: Option<String>,
     /// An object that tells others of the upload, so that they can abort it if this process dies.
-    note: Option<Object>,
+    note: Option<S3Object>,
     buffer: Vec<u8>,
     under_way: VecDeque<Pending<PartId>>,
     parts: Vec<String>,
@@ -29,7 +29,7 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    pub fn begin(object: Object, note: Option<Object>) -> io::Result<Self> {
+    pub fn begin(object: S3Object, note: Option<S3Object>) -> io::Result<Self> {
         let id = object.call(|store, key| async move { store.create_multipart(&key).await })?;
         let noted = format!("{}\n{id}", object.key);
         let upload = Self {
@@ -71,10 +71,10 @@ impl Upload {
 
 impl AttemptWriter for Upload {
     /// The receipt has the upload's id, and then the tag of each part.
-    fn finish(mut self: Box<Self>) -> io::Result<Receipt> {
+    fn finish(mut self: Box<Self>) -> io::Result<TaskCommit> {
         self.send(0)?;
         let details = self.id.take().into_iter().chain(self.parts.drain(..)).collect();
-        Ok(Receipt { bytes: self.bytes, details })
+        Ok(TaskCommit { bytes: self.bytes, details })
     }
 }
 
@@ -101,7 +101,7 @@ impl Drop for Upload {
         let aborted =
             self.object.call(|store, key| async move { store.abort_multipart(&key, &id).await });
         match (aborted, &self.note) {
-            (Ok(()), note) => drop(note.as_ref().map(Object::delete)),
+            (Ok(()), note) => drop(note.as_ref().map(S3Object::delete)),
             // The driver tries again.
             (Err(_), Some(note)) if note.head().is_ok() => {}
             (Err(error), _) if error.kind() == io::ErrorKind::NotFound => {}
@@ -114,7 +114,7 @@ impl Drop for Upload {
 }
 
 /// Makes `object` of the finished upload that `receipt` tells of.
-pub(super) fn complete(object: &Object, receipt: &Receipt) -> Pending<PutResult> {
+pub(super) fn complete(object: &S3Object, receipt: &TaskCommit) -> Pending<PutResult> {
     let (id, tags) = receipt.details.split_first().expect("a receipt begins with its upload");
     let id = id.clone();
     let parts = tags.iter().map(|tag| PartId { content_id: tag.clone() }).collect();
@@ -122,7 +122,7 @@ pub(super) fn complete(object: &Object, receipt: &Receipt) -> Pending<PutResult>
 }
 
 /// Aborts the upload that `note` tells of. One that is already gone is no failure.
-pub(super) fn abort_noted(note: &Object) -> Pending<()> {
+pub(super) fn abort_noted(note: &S3Object) -> Pending<()> {
     note.start(|store, key| async move {
         let abort = async {
             let text = store.get(&key).await?.bytes().await?;

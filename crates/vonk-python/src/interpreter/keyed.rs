@@ -1,0 +1,232 @@
+//! Python's rows as keys and values, for the engine's keyed primitives.
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
+use vonk::embed::{Combiner, RddExt};
+use vonk::{Portable, Rdd, Result, capture};
+
+use super::chain::ParentRows;
+use super::convert::{freeze, thaw};
+use super::errors::{OrError, attached};
+use super::ffi::{Object, consume, release};
+use super::fork;
+use super::functions::Functions;
+use super::key::Key;
+use super::live::Live;
+use crate::value::Value;
+
+/// The first item of a row as a key, and what `value` makes of the second. With `exactly`, the row
+/// may have no more.
+#[inline(always)]
+fn split<'py, V>(
+    row: Object<'py>,
+    exactly: bool,
+    value: impl FnOnce(&Object<'py>) -> PyResult<V>,
+) -> PyResult<(Key, V)> {
+    static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let unpacked;
+    let pair = match row.cast_exact::<PyTuple>() {
+        Ok(pair) if pair.len() == 2 => pair,
+        _ => {
+            let unpack = UNPACK.import(row.py(), "vonk._keys", "unpack")?;
+            unpacked = unpack.call1((&row, exactly))?.cast_into::<PyTuple>()?;
+            &unpacked
+        }
+    };
+    let parts = (Key::of(&*pair.get_borrowed_item(0)?), value(&*pair.get_borrowed_item(1)?)?);
+    release(row);
+    Ok(parts)
+}
+
+/// Has `vonk._keys` look at each kind of key in a partition, for kinds that could not meet.
+struct KeyKinds {
+    /// The scope of the keyed operation, which both sides of a join share.
+    operation: u64,
+    has_plain_tuple: bool,
+    /// The address of the latest type whose keys need no more reporting.
+    settled_type: usize,
+}
+
+impl KeyKinds {
+    fn new(operation: u64) -> Self {
+        Self { operation, has_plain_tuple: false, settled_type: 0 }
+    }
+
+    #[inline(always)]
+    fn note(&mut self, key: &Key) -> Result<()> {
+        match key {
+            Key::Object(_) => attached(|py| self.note_object(&key.to_object(py)?)),
+            Key::Plain(Value::Tuple(_)) if !self.has_plain_tuple => {
+                self.has_plain_tuple = true;
+                attached(|py| self.report(&key.to_object(py)?).map(drop))
+            }
+            Key::Plain(_) => Ok(()),
+        }
+    }
+
+    fn note_object(&mut self, key: &Object<'_>) -> PyResult<()> {
+        let own = key.get_type_ptr().addr();
+        if own != self.settled_type {
+            self.settled_type = if self.report(key)? { 0 } else { own };
+        }
+        Ok(())
+    }
+
+    /// Says whether more keys of this key's type are to be reported.
+    #[cold]
+    fn report(&self, key: &Object<'_>) -> PyResult<bool> {
+        static NOTE_KIND: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let note = NOTE_KIND.import(key.py(), "vonk._keys", "note_kind")?;
+        note.call1((key, self.operation))?.extract()
+    }
+}
+
+/// The rows as `live` or `frozen` makes them. They have keys to be hashed, which `key_of` finds.
+fn to_hash<T: 'static>(
+    rows: &Rdd<Value>,
+    live: impl Fn(Object<'_>) -> PyResult<T> + Portable,
+    frozen: impl Fn(Value) -> Result<T> + Portable,
+    key_of: impl Fn(&T) -> &Key + Portable,
+    value_may_change: impl Fn(Python<'_>, &T) -> bool + Portable,
+) -> Rdd<T> {
+    let operation = rows.context().local_properties().scope().map_or(0, |scope| scope.id);
+    let keyed = rows.derive(capture!([operation], move |part| {
+        let mut kinds = KeyKinds::new(*operation);
+        let key = key_of.clone();
+        let mut noted = move |row: T| kinds.note(key(&row)).map(|()| row);
+        Ok(match ParentRows::of(part)? {
+            ParentRows::Live(chain) => {
+                let live = live.clone();
+                let key_of = key_of.clone();
+                let value_may_change = value_may_change.clone();
+                chain.batches(
+                    move |row| noted(live(row).or_error()?),
+                    move |py, row| key_of(row).may_change(py) || value_may_change(py, row),
+                )
+            }
+            ParentRows::Frozen(rows) => {
+                let frozen = frozen.clone();
+                rows.try_map(move |row| noted(frozen(row)?))
+            }
+        })
+    }));
+    keyed.row_wise(true)
+}
+
+fn split_frozen(row: Value, exactly: bool) -> Result<(Key, Value)> {
+    match &row {
+        Value::Tuple(pair) if let [key, value] = &**pair => {
+            Ok((Key::thawed_from(key.clone())?, value.clone()))
+        }
+        other => attached(|py| split(thaw(py, other)?, exactly, freeze)),
+    }
+}
+
+/// The rows as keys and frozen values. They stay in their partitions.
+pub fn pairs<const EXACTLY: bool>(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
+    let live = |row: Object<'_>| split(row, EXACTLY, freeze);
+    to_hash(rows, live, |row| split_frozen(row, EXACTLY), |(key, _)| key, |_, _| false)
+        .preserves_partitioning()
+}
+
+/// Like [`pairs`], for a sort. A sort holds its keys, so a key that may change is copied.
+pub fn pairs_to_sort(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
+    let live = |row: Object<'_>| {
+        let py = row.py();
+        let (key, value) = split(row, true, freeze).or_error()?;
+        Ok((if key.may_change(py) { Key::thawed_from(key.into_value()?)? } else { key }, value))
+    };
+    let pairs =
+        rows.derive(move |part| Ok(ParentRows::of(part)?.map(live, |row| split_frozen(row, true))));
+    pairs.row_wise(true).preserves_partitioning()
+}
+
+/// A row of two items as a tuple, as PySpark's shuffles make it.
+pub fn as_pair(row: Value) -> Result<Value> {
+    match row {
+        Value::List(items) if items.len() == 2 => Ok(Value::Tuple(items)),
+        Value::Tuple(_) | Value::List(_) => Ok(row),
+        other if !attached(|py| Ok(thaw(py, &other)?.len().ok() == Some(2)))? => Ok(other),
+        other => {
+            let (key, value) = split_frozen(other, true)?;
+            Ok(Value::pair(key.into_value()?, value))
+        }
+    }
+}
+
+/// What a row has beside its first item: the second of a plain pair, or else the whole row.
+type Rest = (Value, IsWhole);
+type IsWhole = bool;
+
+/// The rows by their first items. A long key is then not held twice.
+pub fn by_first(rows: &Rdd<Value>) -> Rdd<(Key, Rest)> {
+    let frozen = |row: Value| match &row {
+        Value::Tuple(pair) if pair.len() == 2 => {
+            Ok((Key::thawed_from(pair[0].clone())?, (pair[1].clone(), false)))
+        }
+        _ => Ok((attached(|py| Ok(Key::of(&thaw(py, &row)?.get_item(0)?)))?, (row, true))),
+    };
+    rows.try_map::<_, vonk::Error>(frozen).preserves_partitioning()
+}
+
+pub fn whole_row((key, (rest, is_whole)): (Key, Rest)) -> Result<Value> {
+    Ok(if is_whole { rest } else { Value::pair(key.into_value()?, rest) })
+}
+
+/// The rows as keys and live values.
+pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
+    let live = |row: Object<'_>| split(row, true, |value| Ok(Live::seen(value)));
+    let frozen = |row| {
+        let (key, value) = split_frozen(row, true)?;
+        Ok((key, Live::thawed_from(&value).or_error()?))
+    };
+    to_hash(rows, live, frozen, |(key, _)| key, |py, (_, value)| value.may_change(py))
+        .preserves_partitioning()
+}
+
+/// Each whole row as a key.
+pub fn keys(rows: &Rdd<Value>) -> Rdd<Key> {
+    to_hash(rows, |row| Ok(Key::of(&row)), Key::thawed_from, |key| key, |_, _| false)
+}
+
+/// Keys and values as Python's pairs again.
+pub fn rows<V: 'static>(
+    pairs: &Rdd<(Key, V)>,
+    value: impl Fn(V) -> Result<Value> + Portable,
+) -> Rdd<Value> {
+    pairs
+        .try_map(move |(key, own)| {
+            Ok::<_, vonk::Error>(Value::pair(key.into_value()?, value(own)?))
+        })
+        .preserves_partitioning()
+}
+
+/// The three functions of `combineByKey`. In place of the first, `None` keeps the value.
+impl Combiner<Live, Live> for Functions {
+    #[inline]
+    fn create(&self, value: Live) -> Result<Live> {
+        attached(|py| match self.get(py, 0)? {
+            keep if keep.is_none() => Ok(value),
+            create => fork::contain(|| consume(&create, [value.into_object(py)])).map(Live::of),
+        })
+    }
+
+    #[inline(always)]
+    fn add(&self, combined: Live, value: Live) -> Result<Live> {
+        attached(|py| apply(self.get(py, 1)?, combined, value))
+    }
+
+    #[inline(always)]
+    fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
+        attached(|py| apply(self.get(py, 2)?, earlier, later))
+    }
+}
+
+#[inline(always)]
+fn apply(function: Object<'_>, a: Live, b: Live) -> PyResult<Live> {
+    let py = function.py();
+    let combined = fork::contain(|| consume(&function, [a.into_object(py), b.into_object(py)]));
+    release(function);
+    combined.map(Live::of)
+}

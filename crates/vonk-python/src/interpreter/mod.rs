@@ -1,0 +1,23 @@
+//! Live objects: turning values into them and back, and running the user's functions on them.
+//!
+//! An object that outlasts a call is kept as a `Py`, which is safe on any thread. Code that the
+//! engine calls back attaches to the interpreter, which is cheap since a task is attached already.
+
+pub mod chain;
+pub mod class;
+pub mod convert;
+pub mod errors;
+pub mod ffi;
+pub mod fork;
+pub mod functions;
+pub mod group;
+pub mod key;
+pub mod keyed;
+pub mod live;
+mod mutability;
+pub mod order;
+pub mod owned_file;
+pub mod partition_iterator;
+mod pickling;
+mod size;
+pub mod steps;

@@ -1,0 +1,84 @@
+//! A context's methods for a front. Those that the typed API uses too are only passed on here.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use easy_ext::ext;
+use vonk_events::{Listener, Properties};
+
+use crate::backend::Executors;
+use crate::context::{Frontend, ScopeGuard, Settings};
+use crate::storage::Scratch;
+use crate::stream::Stream;
+use crate::{CallSite, Captured, Conf, Context, Data, Portable, Rdd, Result, ScopeOptions};
+
+/// What a front needs of a [`Context`], beyond the typed API.
+#[ext(ContextExt)]
+pub impl Context {
+    /// A context whose executors are the front's own workers.
+    fn hosted(conf: Conf, front: Frontend) -> Result<Context> {
+        Context::start(Settings::parse(&conf)?, conf, Some(front))
+    }
+
+    /// A context with so many executors that run nothing, for measuring the scheduler.
+    fn simulated(conf: Conf, executors: usize) -> Result<Context> {
+        let mut settings = Settings::parse(&conf)?;
+        settings.deployment.executors = Executors::Simulated(executors);
+        Context::start(settings, conf, None)
+    }
+
+    /// An RDD with a partition for each of `slices`, whose rows `read` gives.
+    fn collection<P: Data, T: 'static>(
+        &self,
+        slices: Vec<P>,
+        read: impl Fn(Captured<P>) -> Result<Stream<T>> + Portable,
+    ) -> Rdd<T> {
+        Context::collection(self, slices, read)
+    }
+
+    /// Opens a scope at a line of the front's own program. The RDDs made meanwhile belong to it.
+    fn open_scope(
+        &self,
+        name: Cow<'static, str>,
+        call_site: CallSite,
+        options: ScopeOptions,
+    ) -> ScopeGuard {
+        Context::open_scope(self, name, call_site, options)
+    }
+
+    /// Cancels the running jobs whose local properties are `chosen`.
+    fn cancel_jobs_where(&self, chosen: impl Fn(&Properties) -> bool, reason: &str) {
+        Context::cancel_jobs_where(self, chosen, reason);
+    }
+
+    /// Changes a `spark.hadoop` setting. Those for buckets hold for the files named from now on.
+    fn set_file_setting(&self, key: &str, value: &str) {
+        self.note_setting(key, value);
+        Arc::make_mut(&mut self.0.file_settings.lock()).0.insert(key.into(), value.into());
+    }
+
+    /// Has any secret in a setting that the context was not made with kept out of logs and pages.
+    fn note_setting(&self, key: &str, value: &str) {
+        Context::note_setting(self, key, value);
+    }
+
+    /// `text` without the secrets of the settings, and without what looks like one.
+    fn redact(&self, text: &str) -> String {
+        Context::redact(self, text)
+    }
+
+    /// The private folder that goes when the context stops.
+    fn scratch(&self) -> Result<Arc<Scratch>> {
+        Context::scratch(self)
+    }
+
+    /// Sends all later events to `listener`, with their secrets redacted.
+    fn add_listener(&self, listener: impl Listener + 'static) {
+        self.0.driver.add_listener(Box::new(listener));
+    }
+
+    /// The bytes of memory that cached partitions and map outputs hold, if they are in this process.
+    fn storage_memory_used(&self) -> Option<usize> {
+        self.0.driver.backend().and_then(|backend| backend.memory_used())
+    }
+}
