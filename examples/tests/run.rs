@@ -8,13 +8,15 @@ use serde_json::{Value, json};
 
 /// What it prints, which must be the same on both back ends.
 fn run(example: &str, arguments: &[&Path], mut settings: Value, mut after: impl FnMut()) -> String {
+    // How deep a test lies in its profile's folder is up to Cargo.
     let test = std::env::current_exe().unwrap();
-    let program = test.ancestors().nth(2).unwrap().join("examples").join(example);
+    let mut programs = test.ancestors().map(|folder| folder.join("examples").join(example));
+    let program = programs.find(|path| path.is_file()).expect("`cargo test` builds the examples");
     let [threads, processes] = ["local[2]", "local-cluster[2,1,256]"].map(|master| {
         settings["spark.master"] = json!(master);
         let mut command = Command::new(&program);
         command.args(arguments).current_dir("..").env("VONK_CONF", settings.to_string());
-        let ended = command.output().expect("`cargo test` builds the examples");
+        let ended = command.output().unwrap();
         assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
         after();
         String::from_utf8(ended.stdout).unwrap()

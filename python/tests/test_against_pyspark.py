@@ -149,6 +149,11 @@ def test_a_function_that_can_see_partitions_sees_sparks(on_spark, write, tmp_pat
         print([sizes(sc.binaryRecords(path, 10)) for path in (small, mixed)])
         print([sizes(sc.binaryFiles(path)) for path in (two, mixed)], sizes(sc.wholeTextFiles(two)))
         print([sizes(spark.read.text(paths).rdd) for paths in (small, [small, f"{mixed}/b"])])
+        os.makedirs("gaps", exist_ok=True)
+        for name, count in enumerate([0, 10, 1000, 5, 0, 300]):
+            with open(f"gaps/{name}", "w") as file:
+                file.write("line\\n" * count)
+        print(sizes(spark.read.text(os.path.abspath("gaps")).rdd))
         spark.conf.set("spark.sql.files.maxPartitionBytes", "2m")
         print(sizes(spark.read.text(mixed).rdd))
         hadoop = sc._jsc.hadoopConfiguration()

@@ -1,5 +1,6 @@
 """Settings for files, and what a save leaves on the disk."""
 
+import itertools
 import re
 import shutil
 import subprocess
@@ -7,8 +8,8 @@ import subprocess
 import pytest
 from conftest import VONK, require
 
-from vonk import SparkSession
-from vonk.errors import PySparkValueError
+from vonk import SparkSession, TaskContext
+from vonk.errors import PySparkException, PySparkValueError
 
 
 @pytest.mark.parametrize(
@@ -89,3 +90,47 @@ def test_parts_and_folders_are_synced_around_the_commit(write, tmp_path, syncs):
     steps = " ".join(name.partition("-")[0] or rename for name, rename in found)
     synced = "part part ready renameat2 local checkpoints .*part part ready renameat2 new test_.*"
     assert re.fullmatch(synced if syncs else "renameat2 renameat2", steps), calls
+
+
+def test_a_setting_can_be_removed_after_the_start(start, write):
+    sc = start("local")
+    settings, path = sc._jsc.hadoopConfiguration(), str(write("lines", "a"))
+    settings.set("textinputformat.record.delimiter", ";")
+    with pytest.raises(PySparkException, match="delimiter"):
+        sc.textFile(path).count()
+    settings.unset("textinputformat.record.delimiter")
+    assert sc.textFile(path).collect() == ["a"]
+
+
+def test_functions_that_can_tell_see_sparks_partitions(start, write, tmp_path):
+    for name in "ab":
+        write(f"in/{name}", ("x" * 999 + "\n") * 9000)
+    lines = start("local[2]").textFile(str(tmp_path / "in"))
+    calls = itertools.count()
+    placed = lines.keyBy(len).partitionBy(2, lambda _: min(next(calls), 1))
+    assert placed.glom().map(len).collect() == [2, 17998]
+
+    def is_first(_):
+        return globals().setdefault("seen", token := object()) is token
+
+    assert lines.filter(is_first).count() == 2
+    assert lines.map(lambda _: TaskContext.get().taskAttemptId()).distinct().count() == 2
+
+
+def test_a_file_that_is_swapped_for_its_like_is_an_error(start, write):
+    path, other = write("log", "old"), write("other", "new")
+    shutil.copystat(path, other)
+    lines = start("local").textFile(str(path))
+    assert lines.collect() == ["old"]
+    path.chmod(0o400)
+    assert lines.collect() == ["old"]
+    other.replace(path)
+    with pytest.raises(PySparkException, match="changed"):
+        lines.collect()
+
+
+def test_a_glob_does_not_read_a_part_of_an_unfinished_commit(start, write, tmp_path):
+    write("day=1/part-00000", "a")
+    write("day=1/_vonk-unfinished", "")
+    with pytest.raises(PySparkException, match="being committed"):
+        start("local").textFile(f"{tmp_path}/day=*/part-00000").count()

@@ -225,3 +225,31 @@ def test_a_key_that_may_equal_a_container_is_refused_only_beside_one(sc, plain):
     for mixed in ((likes + others).reduceByKey(add), others.join(likes)):
         with pytest.raises(JobError, match=rf"'Like'.*{type(plain).__name__}"):
             mixed.count()
+
+
+def test_such_a_key_is_refused_inside_a_tuple_too(sc):
+    likes, others = (sc.parallelize([((key, 3), 1)] * 2) for key in (Like((1, 2)), (1, 2)))
+    assert likes.reduceByKey(add).values().collect() == [2]
+    with pytest.raises(JobError, match=r"'Like'.*tuple"):
+        (sc.parallelize([((0, 3), 1)]) + others + likes).coalesce(1).reduceByKey(add).count()
+
+
+def test_a_dataclass_meets_a_subclass_that_shares_its_hash(sc):
+    @dataclasses.dataclass(frozen=True)
+    class Name:
+        text: str
+
+    class Alias(Name):
+        __hash__ = Name.__hash__
+
+        def __eq__(self, other):
+            return self.text == other.text
+
+    assert sc.parallelize([Name("a"), Alias("a"), Alias("b")], 3).distinct().count() == 2
+
+
+def test_missing_values_are_one_key_in_actions_too(sc):
+    keys = [float("nan"), float("nan"), pd.NA, "a", (1, float("nan")), (1, float("nan"))]
+    rdd = sc.parallelize([(key, index) for index, key in enumerate(keys)], 6)
+    assert [rdd.lookup(key) for key in keys[1:5]] == [[0, 1], [2], [3], [4, 5]]
+    assert list(rdd.countByKey().values()) == [2, 1, 1, 2]

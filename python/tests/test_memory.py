@@ -57,6 +57,34 @@ def test_what_an_array_keeps_alive_counts(start, view):
     assert peak_megabytes(sc) < 200
 
 
+def holding(data):
+    return lambda: data
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda: np.split(np.ones(1 << 17), 64),
+        lambda: [np.ones(1 << 17, dtype=[("x", "f8")])[0]],
+        lambda: [holding(np.ones(1 << 17))],
+    ],
+)
+def test_a_small_value_pays_for_the_megabyte_that_it_holds(start, values):
+    sc = start("local", **{"vonk.memory": "40m"})
+    numbered = sc.range(400).flatMap(lambda n: enumerate(values(), 1000 * n))
+    firsts = numbered.filter(lambda row: row[0] % 1000 == 0)
+    assert firsts.reduceByKey(lambda a, _: a).count() == 400
+    assert peak_megabytes(sc) < 200
+
+
+def test_totals_that_grow_suddenly_are_noticed(start):
+    sc = start("local", **{"vonk.memory": "40m"})
+    sizes = sc.range(20_400).map(lambda n: (n % 20_000, n // 20_000 * MEGABYTE))
+    totals = sizes.aggregateByKey(b"", lambda total, size: total + b"x" * size, add)
+    assert totals.values().map(len).sum() == 400 * MEGABYTE
+    assert peak_megabytes(sc) < 250
+
+
 @pytest.mark.parametrize(
     ("membership", "limit"),
     [("0::", "slurm/memory.max"), ("4:cpu,memory:", "memory/slurm/memory.limit_in_bytes")],

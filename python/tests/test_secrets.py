@@ -1,9 +1,10 @@
 """No secret reaches the log, the page or a job's error."""
 
 import stat
+import subprocess
 
 import pytest
-from conftest import log_of, render
+from conftest import VONK, log_of, render
 
 from vonk import SparkSession
 from vonk.errors import JobError
@@ -35,3 +36,18 @@ def test_secrets_stay_out_of_tracebacks_descriptions_and_names(start, monkeypatc
         ] == []
     assert "raise PermissionError(" in shown[2] and "where key=7" in shown[2]
     assert log.stat().st_mode & stat.S_IRWXO == 0
+
+
+def test_an_uncaught_failure_keeps_secrets_out_of_standard_error(write):
+    script = write(
+        "job.py",
+        """
+        from pyspark import SparkContext
+        with SparkContext("local") as sc:
+            sc.range(1).map(lambda _: int("hunter2xyz")).count()
+        """,
+    )
+    command = [VONK, "submit", "--conf", "spark.db.password=hunter2xyz", script]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert ended.returncode == 1
+    assert "invalid literal" in ended.stderr and "hunter2xyz" not in ended.stderr

@@ -427,11 +427,11 @@ def test_functions_with_any_constant_are_shipped(sc):
 
 
 def test_a_seeded_sample_favours_no_row(sc):
-    rdd, seeds = sc.range(100, numSlices=1).cache(), 1500
-    # With PySpark's shuffle, the number that lets a row in also decides where that row ends up.
-    picks = [rdd.takeSample(False, 1, seed)[0] for seed in range(seeds)]
-    assert picks[:50] == [rdd.takeSample(False, 1, seed)[0] for seed in range(50)]
-    assert 0.85 < sum(pick < 10 for pick in picks) / (seeds / 10) < 1.15
+    rdd = sc.range(1000, numSlices=1).cache()
+    picks = [rdd.takeSample(False, 10, seed) for seed in range(1000)]
+    assert picks[:20] == [rdd.takeSample(False, 10, seed) for seed in range(20)]
+    # Of the 100 that are expected, PySpark's shuffle gives about 40.
+    assert 75 < sum(row < 10 for rows in picks for row in rows) < 125
 
 
 def test_accumulators_are_whole_when_each_threads_action_returns(sc):

@@ -37,6 +37,11 @@ def test_each_task_starts_in_the_drivers_folder_with_its_umask(start, tmp_path):
     one = start("local").range(1)
     usual = one.map(lambda _: (os.chdir(tmp_path), os.umask(0o077))[1]).first()
     assert one.map(lambda _: (os.getcwd(), os.umask(0o077))).first() == (os.getcwd(), usual)
+    os.umask(0o027)
+    try:
+        assert one.map(lambda _: os.umask(0o077)).first() == 0o027
+    finally:
+        os.umask(usual)
 
 
 @pytest.fixture

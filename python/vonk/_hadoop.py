@@ -23,6 +23,10 @@ class HadoopSettings:
         self._sc._conf.set(_PREFIX + key, value)
         self._sc._engine.set_file_setting(_PREFIX + key, str(value))
 
+    def unset(self, key: str) -> None:
+        self._sc._conf._values.pop(_PREFIX + key, None)
+        self._sc._engine.set_file_setting(_PREFIX + key, None)
+
     def get(self, key: str, default: str | None = None) -> str | None:
         return self._sc._conf.get(_PREFIX + key, default)
 

@@ -11,6 +11,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import math
 import sys
 from collections import UserString, defaultdict
 from collections.abc import Callable
@@ -35,8 +36,12 @@ _STABLE_MODULES = {
 _PROBES_PER_TYPE = 32
 _UNSTABLE = "its __hash__ differs between processes. Hash only numbers and strings in it"
 
+# The number of an operation, and the indexes that lead to a part of its key.
+_Position = tuple[int, ...]
+_SCALARS = {str, int, float, bool, bytes, type(None)}
+
 probed_in_task: defaultdict[type, set[int]] = defaultdict(set)
-noted_in_task: set[tuple[type, type, int]] = set()
+noted_in_task: set[tuple[type, type, _Position]] = set()
 
 
 def stand_in(key: object) -> object:
@@ -79,8 +84,10 @@ def _rule_of_container(cls: type) -> Callable[[Any], object] | None:
         return lambda key: hash(sum(map(portable_hash, key)))
     if cls is range:
         return lambda key: (hash(len(key)), *map(hash, key[:2]))
-    if _has_generated_equality(cls):
-        names = [f.name for f in dataclasses.fields(cls) if f.compare and f.hash is not False]
+    if dataclasses.is_dataclass(cls) and _is_generated(cls.__hash__):
+        # Whatever `__eq__` a subclass has, keys meet only if the fields that are hashed agree.
+        hashed = [own for own in cls.__mro__ if _code(own.__hash__) == _code(cls.__hash__)][-1]
+        names = [f.name for f in dataclasses.fields(hashed) if f.compare and f.hash is not False]
         return lambda key: tuple([stand_in(getattr(key, name)) for name in names])
     return None
 
@@ -90,8 +97,12 @@ def _has_generated_equality(cls: Any) -> bool:
     return dataclasses.is_dataclass(cls) and all(map(_is_generated, (cls.__eq__, cls.__hash__)))
 
 
-def _is_generated(method: Any) -> bool:
-    return hasattr(method, "__code__") and method.__code__.co_qualname.startswith("__create_fn__")
+def _code(method: object) -> Any:
+    return getattr(method, "__code__", None)
+
+
+def _is_generated(method: object) -> bool:
+    return _code(method) is not None and _code(method).co_qualname.startswith("__create_fn__")
 
 
 def _rule_of_hash(cls: type) -> Callable[[Any], object]:
@@ -115,26 +126,30 @@ def _fingerprint(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little")
 
 
-def note_kind(key: object, operation: int) -> bool:
-    """Has the driver fail `operation` if it has both plain containers and keys that may equal them.
+def note_kind(key: Any, position: _Position) -> bool:
+    """Has the driver fail if `position` has both plain containers and keys that may equal them.
 
     Containers are hashed by structure, and other keys by their `__hash__`, so those would not meet.
     The answer is whether other keys of this type need noting too.
     """
-    cls, depends_on_key = type(key), False
+    cls: Any = type(key)
+    depends_on_key = cls.__eq__ is tuple.__eq__
+    for index, part in enumerate(key if depends_on_key else ()):
+        if type(part) not in _SCALARS:
+            note_kind(part, (*position, index))
     for base in (tuple, frozenset):
-        if (cls, base, operation) in noted_in_task:
+        if (cls, base, position) in noted_in_task:
             continue
         is_plain = _is_like(cls, base)
         may_equal = issubclass(cls, base) or _looks_into(key, base)
         if may_equal is None:
             depends_on_key = True
             continue
-        noted_in_task.add((cls, base, operation))
+        noted_in_task.add((cls, base, position))
         if may_equal:
             reason = f"its __eq__ takes a {base.__name__}, and other keys are such. Use one type"
             complaint = "" if is_plain else _complaint(cls, reason)
-            probe_hash(_fingerprint(f"{operation} {base}".encode()), is_plain, complaint)
+            probe_hash(_fingerprint(f"{position} {base}".encode()), is_plain, complaint)
     return depends_on_key
 
 
@@ -197,6 +212,13 @@ def are_equal(a: Any, b: Any) -> bool:
     if ours is None or theirs is None:
         return ours is theirs and bool(a != a and b != b)
     return len(ours) == len(theirs) and all(map(are_equal, ours, theirs))
+
+
+def with_one_nan(key: Any) -> Any:
+    """`key` with the same object for each NaN, so that a dict finds it again."""
+    if type(key) is tuple:
+        return tuple(map(with_one_nan, key))
+    return math.nan if isinstance(key, float) and key != key else key
 
 
 def _parts(key: Any) -> tuple[Any, ...] | None:

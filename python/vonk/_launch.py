@@ -3,9 +3,11 @@
 import io
 import os
 import sys
+import traceback
 from typing import Any
 
 import vonk
+from vonk import _process
 from vonk.files import import_entry, local_path
 
 
@@ -31,7 +33,12 @@ def submit() -> None:
     except Exception as error:
         # The traceback begins in the script, and not here.
         inner = error.__traceback__ and error.__traceback__.tb_next
-        sys.excepthook(type(error), error.with_traceback(inner), inner)
+        error.with_traceback(inner)
+        if sys.excepthook is not sys.__excepthook__:
+            sys.excepthook(type(error), error, inner)
+            sys.exit(1)
+        # A scheduler keeps standard error as the job's log.
+        sys.stderr.write(_process.redact("".join(traceback.format_exception(error))))
         sys.exit(1)
 
 

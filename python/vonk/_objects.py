@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import gc
 import sys
+import weakref
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
@@ -34,13 +35,17 @@ class _ConstantTypes(dict[type, bool]):
 
 
 is_constant_type = _ConstantTypes()
+# The arrays of which a view has been measured, by their ids.
+_seen: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def measure(value: Any) -> tuple[int, list[Any]]:
     """The bytes that `value` keeps alive by itself, and the objects that it refers to."""
-    if isinstance(value, type | ModuleType | FunctionType | BuiltinFunctionType):
+    if isinstance(value, type | ModuleType | BuiltinFunctionType):
         return 0, []
-    if isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ())):
+    if isinstance(value, FunctionType):
+        return 0, [value.__closure__, value.__defaults__]
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.void):
         return _measure_array(value)
     # A tensor's memory lies outside Python's heap.
     outside = value.nbytes if hasattr(type(value), "data_ptr") else 0
@@ -52,8 +57,13 @@ def _measure_array(array: Any) -> tuple[int, list[Any]]:
     items = list(array.flat) if array.dtype == object else []
     size, view = sys.getsizeof(array), array
     while (base := getattr(view, "base", None)) is not None:
-        # Its holders share it. Two more references are this function's own.
-        size += _whole_size(base) // max(sys.getrefcount(base) - 2, 1)
+        # The holders of a base share it. Two more references are this function's own.
+        holders = max(sys.getrefcount(base) - 2, 1)
+        if holders > 1 and isinstance(base, sys.modules["numpy"].ndarray) and id(base) not in _seen:
+            # Other views may be about to go, so the first pays in full until it is measured again.
+            _seen[id(base)] = base
+            holders = 1
+        size += _whole_size(base) // holders
         view = base
     return size, items
 

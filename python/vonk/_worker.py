@@ -27,8 +27,7 @@ def command() -> list[str]:
 
 
 def main() -> None:
-    global _working_folder, _umask
-    _umask = os.umask(_umask)
+    global _working_folder
     with contextlib.suppress(OSError):
         _working_folder = os.getcwd()
     os.register_at_fork(after_in_child=_native.note_fork)
@@ -43,13 +42,13 @@ def main() -> None:
 
 
 def before_task(folder: str) -> None:
-    global _setup, _working_folder
+    global _setup, _working_folder, _umask
     _process.folder = folder
     with open(os.path.join(folder, SETUP), "rb") as file:
         setup = file.read()
     if setup != _setup:
         _setup = setup
-        paths, working_folder, has_alias, _ = pickle.loads(setup)
+        paths, working_folder, _umask, has_alias, _ = pickle.loads(setup)
         # Added files are named from the shared folder. On a cluster, a node has its own packages.
         sys.path[:] = dict.fromkeys([os.path.join(folder, path) for path in paths] + _own_paths)
         importlib.invalidate_caches()

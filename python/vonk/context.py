@@ -103,6 +103,7 @@ class SparkContext:
             settings.setdefault("vonk.ray.python", sys.executable)
         self._running = _native.Context(settings, _worker.command(), variables)
         self._conf._on_change = self._running.note_setting
+        _process.redact = self._running.redact
         self._jsc = HadoopSettings(self)
         self._site, self._pid = "{}:{}".format(*call_site()), os.getpid()
         self._conf.set("spark.app.id", self.applicationId)
@@ -172,8 +173,11 @@ class SparkContext:
         """Brings workers up to date before a job, and the driver after it."""
         engine, shared = self._engine, self._folder + os.sep
         paths = [os.path.abspath(path).removeprefix(shared) for path in sys.path]
-        setup = pickle.dumps((paths, os.getcwd(), _alias.is_installed(), len(self._files.files)))
         with self._lock:
+            umask = _process.read_umask(os.path.dirname(self._folder))
+            setup = pickle.dumps(
+                (paths, os.getcwd(), umask, _alias.is_installed(), len(self._files.files))
+            )
             if setup != self._setup:
                 path = os.path.join(self._folder, _worker.SETUP)
                 with open(f"{path}.new", "wb") as file:

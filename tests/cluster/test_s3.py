@@ -243,6 +243,29 @@ def test_a_lock_whose_reply_was_lost_is_still_ours(start, bucket):
     assert lost and bucket.saved("out") == ["0", "1"]
 
 
+def test_a_lock_whose_reply_was_a_refusal_is_not_left_behind(start, bucket):
+    def refuses_late(request):
+        if request.command == "PUT" and request.path.endswith("/commit") and not lost:
+            lost.append(bucket.put("out/_vonk-staging/commit", request.sent))
+            return 403, b""
+
+    lost = []
+    with proxy(refuses_late) as settings, pytest.raises(JobError):
+        start(**settings).range(2).saveAsTextFile(f"{bucket.url}/out")
+    assert lost and not bucket.objects("out")
+
+
+def test_an_overwrite_aborts_the_uploads_that_were_left_in_a_folder_inside(start, bucket):
+    def refuses(request):
+        return (403, b"") if "uploadId" in request.path and request.command != "PUT" else None
+
+    with proxy(refuses) as settings, pytest.raises(JobError):
+        start(**settings).range(2).saveAsTextFile(f"{bucket.url}/out/day=1")
+    assert bucket.unfinished_uploads()
+    start().range(2).saveAsTextFile(f"{bucket.url}/out", overwrite=True)
+    assert bucket.saved("out") == ["0", "1"] and bucket.unfinished_uploads() == []
+
+
 def test_a_busy_server_is_asked_again(start, bucket):
     counter = itertools.count()
     with proxy(lambda _: (503, b"") if next(counter) % 3 == 0 else None) as settings:

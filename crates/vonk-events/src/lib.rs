@@ -5,6 +5,7 @@
 //!
 //! This is a part of `vonk`. Only what that crate re-exports is stable.
 
+mod escapes;
 mod event;
 mod metrics;
 mod redactor;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use regex_lite::Regex;
 
+use crate::escapes::spellings;
 use crate::secrets::{find_secrets, is_boolean, may_name_secret, names_secret};
 use crate::{Event, Properties, TaskEnd};
 
@@ -13,6 +14,8 @@ pub const REDACTED: &str = "*********(redacted)";
 
 /// A shorter secret is taken out only where it stands alone, or it would be found inside words.
 const SHORTEST_ANYWHERE: usize = 6;
+/// A line of a secret is a secret too, from this length.
+const SHORTEST_LINE: usize = 16;
 /// The properties in which Spark keeps the open scope, as JSON that viewers must be able to read.
 const SCOPE_PROPERTIES: &str = "spark.rdd.scope";
 
@@ -43,9 +46,14 @@ impl Redactor {
             self.remember(value);
         }
         for span in find_secrets(value) {
-            // Of a URL's user and password, the password may also show alone.
-            let secret = &value[span];
-            self.remember(secret.split_once(':').map_or(secret, |(_, password)| password));
+            // In code, a comma or a bracket ends a secret. In a setting it may be part of one.
+            let mut rest =
+                value[span.end..].split(|c: char| c.is_whitespace() || "\"'&;@".contains(c));
+            let longer = span.start..span.end + rest.next().map_or(0, str::len);
+            for secret in [&value[span], &value[longer]] {
+                // Of a URL's user and password, the password may also show alone.
+                self.remember(secret.split_once(':').map_or(secret, |(_, password)| password));
+            }
         }
     }
 
@@ -64,9 +72,12 @@ impl Redactor {
     }
 
     fn remember(&mut self, secret: &str) {
-        if !secret.is_empty() && !is_boolean(secret) && !REDACTED.contains(secret) {
-            // In source code and in a `repr`, backslashes are doubled.
-            self.known.extend([secret.into(), secret.replace('\\', r"\\")]);
+        let is_count = secret.len() < 3 && secret.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_count && !is_boolean(secret) && !REDACTED.contains(secret) {
+            self.known.extend(spellings(secret));
+            // A key of many lines may be shown indented, or in part.
+            let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+            self.known.extend(lines.map(String::from));
         }
     }
 
@@ -163,6 +174,17 @@ mod tests {
             "{'apiKey': 'h2x'}",
             "login failed, password: h2x",
             r#"get(url, token="h2x")"#,
+            "postgres://me:p@h2x@db/shop",
+            "java -Dpwd=h2x",
+            "password=u'h2x'",
+            r#"password="""h2x""""#,
+            "password: str = 'h2x'",
+            r#"{\"password\": \"h2x\"}"#,
+            "Authorization: Token h2x",
+            "authorization: basic  h2x",
+            "psql --password\th2x",
+            "sqlplus my-user.x/h2x@10.0.0.1",
+            "curl -u me:h2x https://api",
         ] {
             let shown = Redactor::default().text(text);
             assert!(!shown.contains("h2x") && shown.contains(REDACTED), "{shown}");
@@ -180,8 +202,30 @@ mod tests {
             "password = os.environ[name]",
             "/data/icons/logo@2x.png, https://example.org/a@b, me@example.org",
             "KeyError: 'password'",
+            "no such file: 'icons/logo@2x.png'",
         ] {
             assert_eq!(Redactor::default().text(text), text);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_known_however_it_is_escaped() {
+        for (name, value, printed) in [
+            ("a.private.key", "one\nh2x", r"'one\nh2x'"),
+            ("a.private.key", "one\nh2xh2xh2xh2xh2xh2x", "  h2xh2xh2xh2xh2xh2x"),
+            ("a.password", "h2x-é-y", r"b'h2x-\xc3\xa9-y'"),
+            ("a.password", "h2x-é-y", r#""h2x-\u00e9-y""#),
+            ("a.password", r#"it's"h2x"#, r#"'it\'s"h2x'"#),
+            ("a.password", "h2x@p/x y", "h2x%40p%2Fx%20y h2x%40p/x%20y h2x%40p%2Fx+y"),
+            ("spark.executorEnv.DB_PASS_PROD", "h2xh2x", "h2xh2x"),
+            ("spark.db.pw", "h2x", "h2x"),
+            ("a.options", "-Dpassword=ab,h2x -Dx=1", "ab,h2x"),
+            ("a.options", "-Dpwd=ab)h2x", "ab)h2x"),
+        ] {
+            let mut redactor = Redactor::default();
+            let shown = redactor.properties([(name, value)]);
+            let shown = format!("{} {}", shown[name], redactor.text(printed));
+            assert!(!shown.contains("h2x"), "{shown}");
         }
     }
 
@@ -194,6 +238,7 @@ mod tests {
             ("spark.vault.token", r"a\bcdefg"),
             ("spark.auth.secret", "false"),
             ("spark.shop.key", "id"),
+            ("spark.shop.pass", "1"),
             ("spark.shop.filter", "where key=7"),
         ];
         let shown = redactor.properties(settings);
@@ -201,8 +246,8 @@ mod tests {
         assert_eq!(shown["spark.db.url"], format!("jdbc:x://db?user=me&password={REDACTED}"));
         assert_eq!(shown["spark.shop.filter"], "where key=7");
         assert_eq!(
-            redactor.text(r"f('pw', xhunter2, 'a\\bcdefg', upward, false, id)"),
-            format!("f('{REDACTED}', x{REDACTED}, '{REDACTED}', upward, false, id)")
+            redactor.text(r"f('pw', xhunter2, 'a\\bcdefg', upward, false, id, 1)"),
+            format!("f('{REDACTED}', x{REDACTED}, '{REDACTED}', upward, false, id, 1)")
         );
     }
 }

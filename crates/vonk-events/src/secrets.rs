@@ -22,13 +22,20 @@ const ENDINGS: [&str; 9] = [
     "authorization",
 ];
 /// These count only as whole words, unlike in `bypass`.
-const LAST_WORDS: [&str; 3] = ["pass", "pwd", "sig"];
+const LAST_WORDS: [&str; 4] = ["pass", "pwd", "pw", "sig"];
 /// Most keys are those of rows. One of these before the word makes it a secret.
 const KINDS_OF_KEY: [&str; 7] =
     ["api", "access", "secret", "private", "account", "signing", "encryption"];
 
+/// The words that stand between `Authorization` and its secret.
+const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
+const QUOTES: [char; 2] = ['"', '\''];
+const BLANKS: [char; 2] = [' ', '\t'];
+
 /// Whether `name`, as in `DB_PASS`, `apiKey` or `fs.s3a.secret.key`, surely is that of a secret.
 pub(crate) fn names_secret(name: &str) -> bool {
+    // Java's flag for a property.
+    let name = name.strip_prefix("-D").unwrap_or(name);
     let letters: String =
         name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase();
     let is_word = |word: &&str| {
@@ -48,7 +55,9 @@ pub(crate) fn names_secret(name: &str) -> bool {
 /// Whether a setting called `name` is better not shown.
 pub(crate) fn may_name_secret(name: &str) -> bool {
     let lower = name.to_lowercase();
-    HINTS.iter().any(|hint| lower.contains(hint)) || names_secret(name)
+    HINTS.iter().any(|hint| lower.contains(hint))
+        || name.split(['.', '_', '-']).any(names_secret)
+        || names_secret(name)
 }
 
 pub(crate) fn is_boolean(value: &str) -> bool {
@@ -57,19 +66,20 @@ pub(crate) fn is_boolean(value: &str) -> bool {
 
 /// Where `text` has secrets that their surroundings give away.
 pub(crate) fn find_secrets(text: &str) -> Vec<Range<usize>> {
-    // The user and password of a URL; and Oracle's `user/password@host`, which is not in a path.
-    static BEFORE_HOST: LazyLock<Regex> = LazyLock::new(|| {
-        let patterns =
-            r#"://([^\s/@:"']*:[^\s@"']*|[^\s/@"']{20,})@|(?:^|[\s"'=:(])\w+/([^\s/@"']+)@[\w/(]"#;
-        Regex::new(patterns).expect("the pattern is valid")
+    static LOGINS: LazyLock<Regex> = LazyLock::new(|| {
+        let in_url = r#"://([^\s/@:"']*:[^\s@"']*(?:@[^\s/@"']*)*|[^\s/@"']{20,})@"#;
+        // Oracle's `user/password@host`, which is not in a path, nor an image's `logo@2x.png`.
+        let for_oracle = r#"(?:^|[\s"'=:(])\w[\w.-]*/([^\s/@"']+)@(?:[A-Za-z_/(]|\d+\.\d)"#;
+        let for_curl = r#"\s(?:-u|--user)\s+[\w.@-]+:([^\s"']+)"#;
+        Regex::new(&[in_url, for_oracle, for_curl].join("|")).expect("the pattern is valid")
     });
     let mut found = Vec::new();
-    if text.contains('@') {
-        let logins = BEFORE_HOST.captures_iter(text);
-        found.extend(logins.filter_map(|groups| Some(groups.get(1).or(groups.get(2))?.range())));
+    if text.contains('@') || text.contains("-u") {
+        let logins = LOGINS.captures_iter(text);
+        found.extend(logins.filter_map(|groups| Some(groups.iter().flatten().nth(1)?.range())));
     }
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-    for name in text.split(|c| !is_in_name(c)).filter(|name| name.len() >= 3) {
+    for name in text.split(|c| !is_in_name(c)).filter(|name| name.len() >= 2) {
         let start = name.as_ptr().addr() - text.as_ptr().addr();
         let rest = &text[start + name.len()..];
         if let Some(value) = value_after(&text[..start], name, rest).and_then(value_at) {
@@ -85,14 +95,14 @@ pub(crate) fn find_secrets(text: &str) -> Vec<Range<usize>> {
 
 /// The text from the start of a secret, if `name` and what lies around it announce one.
 fn value_after<'a>(before: &str, name: &str, rest: &'a str) -> Option<&'a str> {
-    const QUOTES: [char; 2] = ['"', '\''];
-    let is_scheme = name.eq_ignore_ascii_case("bearer")
-        || name == "Basic"
-            && before.trim_end_matches([' ', ':', '=', '"', '\'']).ends_with("uthorization");
-    if is_scheme {
-        return rest.strip_prefix(' ');
+    let is_scheme = |word: &str| SCHEMES.iter().any(|scheme| word.eq_ignore_ascii_case(scheme));
+    let header = before.trim_end_matches([' ', ':', '=', '"', '\'', '\\']);
+    if name.eq_ignore_ascii_case("bearer") || is_scheme(name) && header.ends_with("uthorization") {
+        return rest.starts_with(BLANKS).then(|| rest.trim_start_matches(BLANKS));
     }
-    if !rest.starts_with(['=', ':', ' ', '"', '\'']) {
+    // JSON inside a string has a backslash before each quote, and Python may have an annotation.
+    let rest = rest.strip_prefix('\\').or(rest.strip_prefix(": str ")).unwrap_or(rest);
+    if !rest.starts_with(['=', ':', ' ', '\t', '"', '\'']) {
         return None;
     }
     let is_in_query = name == "key" && before.ends_with(['?', '&']);
@@ -104,21 +114,21 @@ fn value_after<'a>(before: &str, name: &str, rest: &'a str) -> Option<&'a str> {
         && (before.ends_with('(') || before.ends_with(", ") || !rest.starts_with('='))
         || before.ends_with("lambda ");
     let after_name = rest.strip_prefix(QUOTES).map(|rest| rest.trim_start_matches(']'));
-    let sign = after_name.unwrap_or(rest).trim_start_matches(' ');
-    let value = sign.strip_prefix(['=', ':', ',']).map(|value| value.trim_start_matches(' '));
-    let is_quoted =
-        value.is_some_and(|value| value.trim_start_matches(['b', 'f', 'r']).starts_with(QUOTES));
+    let sign = after_name.unwrap_or(rest).trim_start_matches(BLANKS);
+    let value = sign.strip_prefix(['=', ':', ',']).map(|value| value.trim_start_matches(BLANKS));
+    let quoted = value.map(|value| value.trim_start_matches(['b', 'f', 'r', 'u', '\\']));
+    let quoted = quoted.filter(|value| value.starts_with(QUOTES));
+    let has_scheme =
+        |value: &str| value.split_once(BLANKS).is_some_and(|(word, _)| is_scheme(word));
     match (sign.chars().next()?, value) {
-        ('=', Some(value)) if value.starts_with('=') => None,
-        ('=', Some(value)) if is_quoted => Some(value.trim_start_matches(['b', 'f', 'r'])),
-        (':' | ',', Some(value)) if is_quoted && after_name.is_some() => Some(value),
+        (_, Some(value)) if value.starts_with('=') || has_scheme(value) => None,
+        ('=', _) if quoted.is_some() => quoted,
+        (':' | ',', _) if quoted.is_some() && after_name.is_some() => quoted,
         ('=', Some(_)) if !is_code => rest.strip_prefix('='),
-        (':', Some(value))
-            if !is_code && !value.starts_with("Bearer ") && !value.starts_with("Basic ") =>
+        (':', Some(value)) if !is_code => Some(value),
+        (_, None)
+            if name.starts_with("--") && rest.starts_with(BLANKS) && !sign.starts_with('-') =>
         {
-            Some(value)
-        }
-        (_, None) if name.starts_with("--") && rest.starts_with(' ') && !sign.starts_with('-') => {
             Some(sign)
         }
         _ => None,
@@ -128,6 +138,9 @@ fn value_after<'a>(before: &str, name: &str, rest: &'a str) -> Option<&'a str> {
 /// The value that `text` begins with: what is in quotes or braces, or else up to a separator.
 fn value_at(text: &str) -> Option<&str> {
     let value = match text.chars().next()? {
+        '"' | '\'' if let Some(triple @ (r#"""""# | "'''")) = text.get(..3) => {
+            text[3..].split(triple).next()
+        }
         quote @ ('"' | '\'') => text[1..].split(quote).next(),
         '{' => text.split_inclusive('}').next(),
         _ => text.split(|c: char| c.is_whitespace() || "\"'&;,)".contains(c)).next(),

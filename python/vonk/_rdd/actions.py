@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from vonk._keys import are_equal, with_one_nan
 from vonk._rdd.base import Base
 from vonk._rdd.pairs import copier
 from vonk._rdd.typing import K, Path, T, U, V
@@ -115,7 +116,10 @@ def count(self: RDD[T]) -> int:
 @operation
 def lookup(self: RDD[tuple[K, V]], key: K) -> list[V]:
     """The values of `key`."""
-    return self.filter(lambda row: row[0] == key).values().collect()
+    # Most keys are plainly unequal to a string or an integer, which is quicker to see.
+    is_simple = type(key) in (str, int)
+    rows = self.filter(lambda row: (row[0] == key) is not False) if is_simple else self
+    return rows.filter(lambda row: are_equal(row[0], key)).values().collect()
 
 
 @operation
@@ -246,7 +250,7 @@ def countByValue(self: RDD[K]) -> dict[K, int]:
     totals: dict[K, int] = collections.defaultdict(int)
     for counts in summaries(self, lambda rows: dict(collections.Counter(rows))).collect():
         for row, times in counts.items():
-            totals[row] += times
+            totals[with_one_nan(row)] += times
     return totals
 
 

@@ -27,11 +27,11 @@ class Partitioner:
     def __init__(self, rdd: Base, numPartitions: int, partitionFunc: Callable[[Any], int]) -> None:
         self.numPartitions, self.partitionFunc = numPartitions, partitionFunc
         if partitionFunc is portable_hash:
-            new = engine.Partitioner(numPartitions, None)
+            new = engine.Partitioner(numPartitions, None, True)
             self._native = rdd.ctx._hash_partitioners.setdefault(numPartitions, new)
         else:
             functions = rdd._ship([(partitionFunc, rdd._engine.properties())])
-            self._native = engine.Partitioner(numPartitions, functions)
+            self._native = engine.Partitioner(numPartitions, functions, is_stateless(partitionFunc))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Partitioner) and self._native is other._native

@@ -1,7 +1,7 @@
 """Whether a function could remember one row at the next.
 
 Each task gets its own copy of a function and of all that it captures. One that remembers, say to
-skip a header, can so tell where a partition begins. Any doubt counts as state.
+skip a header, can thus tell where a partition begins. Any doubt counts as state.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import functools
 import opcode
 import operator
 import re
+from collections.abc import Iterator
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -29,6 +30,11 @@ _CONSTANTS = (
     *(Accumulator, Broadcast),
 )
 _STORES = {opcode.opmap[name] for name in ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR")}
+# With these names, code can store without one of those operations, or tell its tasks apart.
+_TELLING_NAMES = {
+    *("setattr", "delattr", "__setattr__", "__dict__", "vars", "globals", "exec", "eval"),
+    "taskAttemptId",
+}
 _STORE_IN_CELL = opcode.opmap["STORE_DEREF"]
 
 
@@ -59,11 +65,17 @@ def _parts(value: object) -> list[object] | None:
         return []
     if isinstance(value, FunctionType) and not vars(value):
         changes = _STORES | {_STORE_IN_CELL} if value.__closure__ else _STORES
-        if changes.isdisjoint(_operations(value.__code__)):
+        if all(_is_harmless(code, changes) for code in _with_inner(value.__code__)):
             return [captured for _, captured in _pickling.captured(value)]
     return None
 
 
-def _operations(code: CodeType) -> bytes:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return code.co_code[::2] + b"".join(map(_operations, inner))
+def _is_harmless(code: CodeType, changes: set[int]) -> bool:
+    return changes.isdisjoint(code.co_code[::2]) and _TELLING_NAMES.isdisjoint(code.co_names)
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_inner(constant)

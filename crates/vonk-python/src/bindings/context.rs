@@ -94,7 +94,7 @@ impl PyContext {
         blocking(py, || self.sc.scratch()?.shared()).map(PathBuf::into)
     }
 
-    fn set_file_setting(&self, key: &str, value: &str) {
+    fn set_file_setting(&self, key: &str, value: Option<&str>) {
         self.sc.set_file_setting(key, value);
     }
 

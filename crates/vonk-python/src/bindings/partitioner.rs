@@ -11,13 +11,17 @@ use crate::interpreter::key::Key;
 
 /// Puts a key in the partition that its hash, or the user's function of it, leaves as a remainder.
 #[pyclass(frozen, name = "Partitioner")]
-pub struct PyPartitioner(pub vonk::Partitioner<Key>);
+pub struct PyPartitioner {
+    pub rule: vonk::Partitioner<Key>,
+    /// False if the user's function could tell where a partition begins.
+    pub is_row_wise: bool,
+}
 
 #[pymethods]
 impl PyPartitioner {
     #[new]
-    fn new(partitions: usize, function: Option<&Functions>) -> Self {
-        Self(match function.cloned() {
+    fn new(partitions: usize, function: Option<&Functions>, is_row_wise: bool) -> Self {
+        let rule = match function.cloned() {
             None => vonk::Partitioner::try_custom(
                 partitions,
                 capture!([partitions], move |key: &Key| {
@@ -34,6 +38,7 @@ impl PyPartitioner {
                     })
                 }),
             ),
-        })
+        };
+        Self { rule, is_row_wise }
     }
 }

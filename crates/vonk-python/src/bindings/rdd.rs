@@ -191,54 +191,62 @@ impl PyRdd {
     }
 
     fn partition_by(&self, by: &PyPartitioner) -> Self {
-        Self(keyed::rows(&pairs::<true>(&self.0).partition_by(&by.0), Ok))
+        Self(keyed::rows(
+            &pairs::<true>(&self.0).row_wise(by.is_row_wise).partition_by(&by.rule),
+            Ok,
+        ))
     }
 
     /// Unless the functions are `row_wise`, they could tell how often a key's total is begun.
     fn combine(&self, by: &PyPartitioner, functions: &Functions, row_wise: bool) -> Self {
-        let pairs = keyed::live_pairs(&self.0).row_wise(row_wise);
-        let combined = pairs.combine_with::<Equality, Live>(&by.0, functions.clone());
+        let pairs = keyed::live_pairs(&self.0).row_wise(row_wise && by.is_row_wise);
+        let combined = pairs.combine_with::<Equality, Live>(&by.rule, functions.clone());
         Self(keyed::rows(&combined, |live| live.freeze().or_error()))
     }
 
     fn distinct(&self, by: &PyPartitioner) -> Self {
-        Self(self.as_keys().distinct_with::<Equality>(&by.0).try_map(|(key, ())| key.into_value()))
+        Self(
+            self.as_keys()
+                .distinct_with::<Equality>(&by.rule)
+                .try_map(|(key, ())| key.into_value()),
+        )
     }
 
     fn intersection(&self, other: &Self, by: &PyPartitioner) -> Self {
-        let both = self.as_keys().intersect_with::<Equality>(&other.as_keys(), &by.0);
+        let both = self.as_keys().intersect_with::<Equality>(&other.as_keys(), &by.rule);
         Self(both.try_map(Key::into_value))
     }
 
     fn subtract(&self, other: &Self, by: &PyPartitioner) -> Self {
-        let rest = self.as_keys().subtract_with::<Equality, _>(&other.as_keys(), &by.0);
+        let rest = self.as_keys().subtract_with::<Equality, _>(&other.as_keys(), &by.rule);
         Self(rest.try_map(|(key, ())| key.into_value()))
     }
 
     fn subtract_by_key(&self, other: &Self, by: &PyPartitioner) -> Self {
         let own = pairs::<false>(&self.0);
         let others = pairs::<false>(&other.0);
-        Self(keyed::rows(&own.subtract_with::<Equality, _>(&others, &by.0), Ok))
+        Self(keyed::rows(&own.subtract_with::<Equality, _>(&others, &by.rule), Ok))
     }
 
     fn group(&self, by: &PyPartitioner) -> Self {
-        Self(keyed::rows(&pairs::<true>(&self.0).group_with::<Equality>(&by.0), |group| {
-            Ok(Value::Group(group))
-        }))
+        Self(keyed::rows(
+            &pairs::<true>(&self.0).row_wise(by.is_row_wise).group_with::<Equality>(&by.rule),
+            |group| Ok(Value::Group(group)),
+        ))
     }
 
     fn join(&self, other: &Self, by: &PyPartitioner, left: bool, right: bool) -> Self {
         let joined = pairs::<false>(&self.0).join_with::<Equality, _>(
             &pairs::<false>(&other.0),
-            &by.0,
+            &by.rule,
             Unmatched { left, right },
         );
         Self(keyed::rows(&joined, |(left, right)| Ok(Value::pair(left, right))))
     }
 
     fn cogroup(&self, other: &Self, by: &PyPartitioner) -> Self {
-        let groups =
-            pairs::<false>(&self.0).cogroup_with::<Equality, _>(&pairs::<false>(&other.0), &by.0);
+        let groups = pairs::<false>(&self.0)
+            .cogroup_with::<Equality, _>(&pairs::<false>(&other.0), &by.rule);
         Self(keyed::rows(&groups, |(left, right)| {
             Ok(Value::pair(Value::Group(left), Value::Group(right)))
         }))

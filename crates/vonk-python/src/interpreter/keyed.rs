@@ -43,22 +43,26 @@ fn split<'py, V>(
 struct KeyKinds {
     /// The scope of the keyed operation, which both sides of a join share.
     operation: u64,
-    has_plain_tuple: bool,
+    /// The [`tuple_positions`] of the plain keys so far.
+    plain_tuples: u64,
     /// The address of the latest type whose keys need no more reporting.
     settled_type: usize,
 }
 
 impl KeyKinds {
     fn new(operation: u64) -> Self {
-        Self { operation, has_plain_tuple: false, settled_type: 0 }
+        Self { operation, plain_tuples: 0, settled_type: 0 }
     }
 
     #[inline(always)]
     fn note(&mut self, key: &Key) -> Result<()> {
         match key {
             Key::Object(_) => attached(|py| self.note_object(&key.to_object(py)?)),
-            Key::Plain(Value::Tuple(_)) if !self.has_plain_tuple => {
-                self.has_plain_tuple = true;
+            Key::Plain(Value::Tuple(items))
+                if let positions = tuple_positions(items, 0)
+                    && positions & !self.plain_tuples != 0 =>
+            {
+                self.plain_tuples |= positions;
                 attached(|py| self.report(&key.to_object(py)?).map(drop))
             }
             Key::Plain(_) => Ok(()),
@@ -78,8 +82,18 @@ impl KeyKinds {
     fn report(&self, key: &Object<'_>) -> PyResult<bool> {
         static NOTE_KIND: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let note = NOTE_KIND.import(key.py(), "vonk._keys", "note_kind")?;
-        note.call1((key, self.operation))?.extract()
+        note.call1((key, (self.operation,)))?.extract()
     }
+}
+
+/// A bit for the tuple of `items`, which lies at `position`, and for each tuple inside it.
+#[inline]
+fn tuple_positions(items: &[Value], position: u32) -> u64 {
+    let inner = items.iter().zip(1..).map(|(item, index)| match item {
+        Value::Tuple(items) => tuple_positions(items, position.wrapping_mul(7).wrapping_add(index)),
+        _ => 0,
+    });
+    inner.fold(1u64.rotate_left(position), |all, own| all | own)
 }
 
 /// The rows as `live` or `frozen` makes them. They have keys to be hashed, which `key_of` finds.

@@ -55,7 +55,7 @@ impl Deployment {
             (&Executors::Simulated(executors), _) => {
                 return Ok(Arc::new(Simulated::start(executors, reporter)));
             }
-            (_, Some(workers)) => (workers, cores),
+            (Executors::Threads | Executors::Processes(_), Some(workers)) => (workers, cores),
             (&Executors::Processes(executors), None) => (Launcher::of_this_program()?, executors),
             (Executors::Threads, None) => {
                 let storage = Storage::new(Budget::new(memory, cores), scratch);

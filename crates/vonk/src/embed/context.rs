@@ -51,10 +51,16 @@ pub impl Context {
         Context::cancel_jobs_where(self, chosen, reason);
     }
 
-    /// Changes a `spark.hadoop` setting. Those for buckets hold for the files named from now on.
-    fn set_file_setting(&self, key: &str, value: &str) {
-        self.note_setting(key, value);
-        Arc::make_mut(&mut self.0.file_settings.lock()).0.insert(key.into(), value.into());
+    /// Changes or removes a `spark.hadoop` setting. One for buckets holds for the files named from
+    /// now on.
+    fn set_file_setting(&self, key: &str, value: Option<&str>) {
+        self.note_setting(key, value.unwrap_or_default());
+        let mut settings = self.0.file_settings.lock();
+        let settings = &mut Arc::make_mut(&mut settings).0;
+        match value {
+            Some(value) => settings.insert(key.into(), value.into()),
+            None => settings.remove(key),
+        };
     }
 
     /// Has any secret in a setting that the context was not made with kept out of logs and pages.

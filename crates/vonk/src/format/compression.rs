@@ -45,11 +45,10 @@ impl Compression {
             _ if UNSUPPORTED.contains(&ending) => return refuse(ending),
             _ => return Ok(None),
         };
-        match stem.rsplit_once('.') {
-            Some((_, inner)) if UNSUPPORTED.contains(&inner) => {
-                refuse(&format!("{inner}.{ending}"))
-            }
-            _ => Ok(Some(compression)),
+        if stem.ends_with(".tar") {
+            refuse(&format!("tar.{ending}"))
+        } else {
+            Ok(Some(compression))
         }
     }
 

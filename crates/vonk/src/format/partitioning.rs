@@ -98,14 +98,22 @@ impl InputFiles {
     /// As Spark's `binaryFiles` packs them.
     pub(super) fn pack_with_open_cost(&self) -> Result<Vec<Vec<FileSplit>>> {
         let cores = self.cores.max(self.asked.unwrap_or(0));
-        Ok(pack(self.whole_files(), self.size_with_open_cost("spark.files", cores)?.0))
+        Ok(pack(
+            self.whole_files(),
+            self.size_with_open_cost("spark.files", self.files.len(), cores)?.0,
+        ))
     }
 
-    /// The size of a partition where each file also costs something to open, and that cost.
-    fn size_with_open_cost(&self, prefix: &str, partitions: u64) -> Result<(u64, u64)> {
+    /// The size of a partition where each of `files` also costs something to open, and that cost.
+    fn size_with_open_cost(
+        &self,
+        prefix: &str,
+        files: usize,
+        partitions: u64,
+    ) -> Result<(u64, u64)> {
         let largest = self.conf.size(&format!("{prefix}.maxPartitionBytes"))?;
         let cost = self.conf.size(&format!("{prefix}.openCostInBytes"))?.unwrap_or(OPEN_COST);
-        let share = (self.bytes() + cost * self.files.len() as u64) / partitions;
+        let share = (self.bytes() + cost * files as u64) / partitions;
         Ok((share.max(cost).min(largest.unwrap_or(MAX_PARTITION_BYTES)).max(1), cost))
     }
 
@@ -113,10 +121,11 @@ impl InputFiles {
     fn cut_and_pack(&self, unit: Option<u64>) -> Result<Vec<Vec<FileSplit>>> {
         let count = |text: &str| text.parse().ok().filter(|&count| count > 0);
         let least = self.conf.read("spark.sql.files.minPartitionNum", "a number from 1", count)?;
+        let files = Vec::from_iter(self.whole_files().filter(|file| file.length() > 0));
         let (size, cost) =
-            self.size_with_open_cost("spark.sql.files", least.unwrap_or(self.cores))?;
+            self.size_with_open_cost("spark.sql.files", files.len(), least.unwrap_or(self.cores))?;
         let mut splits = Vec::new();
-        for whole in self.whole_files().filter(|file| file.length() > 0) {
+        for whole in files {
             splits.extend(whole.cut(unit.map_or(u64::MAX, |unit| size.next_multiple_of(unit)), 0)?);
         }
         splits.sort_by_key(|split| Reverse(split.length()));

@@ -109,6 +109,9 @@ fn combine_at<S: Hashing<K>, K: Data, C: Data>(
     Ok(table.into_stream())
 }
 
+/// One update in this many is measured, and stands for all of them.
+const SAMPLE_EVERY: usize = 31;
+
 /// A table and its size. A value is `None` only while the user's function has it.
 struct Combined<'a, K, C> {
     table: Table<K, Option<C>>,
@@ -116,6 +119,8 @@ struct Combined<'a, K, C> {
     bytes: usize,
     limit: usize,
     updates: usize,
+    /// The update at which a total's growth is measured next.
+    next_sample: usize,
     workspace: &'a Workspace,
 }
 
@@ -124,7 +129,14 @@ impl<'a, K: Data, C: Data> Combined<'a, K, C> {
         Table::<K, C>::SLOT_BYTES + size_of::<(K, Option<C>)>() - size_of::<K>() - size_of::<C>();
 
     fn new(workspace: &'a Workspace) -> Self {
-        Self { table: Table::new(), bytes: 0, limit: workspace.limit, updates: 0, workspace }
+        Self {
+            table: Table::new(),
+            bytes: 0,
+            limit: workspace.limit,
+            updates: 0,
+            next_sample: 0,
+            workspace,
+        }
     }
 
     /// Takes rows until they end, which gives true, or until the table is full.
@@ -141,15 +153,23 @@ impl<'a, K: Data, C: Data> Combined<'a, K, C> {
                     self.bytes += Self::entry_bytes(&key, &combined);
                     self.table.insert(vacancy, key, Some(combined));
                 }
-                Found::At(index) => {
-                    let growth = if needs_drop::<C>() { footprint(&value) } else { 0 };
+                Found::At(index) if !needs_drop::<C>() => {
                     let place = &mut self.table.entries[index].1;
                     *place = Some(add(place.take().expect("values are put back"), value)?);
-                    if !needs_drop::<C>() {
-                        continue;
-                    }
+                }
+                Found::At(index) => {
+                    self.bytes += footprint(&value);
+                    self.updates += 1;
+                    let place = &mut self.table.entries[index].1;
+                    let total = place.take().expect("values are put back");
                     // The user's function may make far more of a value than the value itself.
-                    (self.bytes, self.updates) = (self.bytes + growth, self.updates + 1);
+                    let sampled = (self.updates >= self.next_sample).then(|| footprint(&total));
+                    let total = place.insert(add(total, value)?);
+                    if let Some(before) = sampled {
+                        self.bytes += footprint(total).saturating_sub(before) * SAMPLE_EVERY;
+                        // A large total is slow to measure, so the next sample waits longer.
+                        self.next_sample = self.updates + SAMPLE_EVERY.max(before / 16);
+                    }
                     if self.updates.is_power_of_two() && self.updates > self.table.entries.len() {
                         self.measure();
                     }

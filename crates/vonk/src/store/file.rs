@@ -20,7 +20,7 @@ pub struct InputFile {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct FileVersion {
     pub length: u64,
-    /// An object's entity tag, or the time at which a local file was last written.
+    /// An object's entity tag, or a local file's times and inode.
     pub tag: Option<String>,
     /// On a cluster, when the file was listed. A node may have an older copy with another tag.
     pub listed: Option<std::time::SystemTime>,

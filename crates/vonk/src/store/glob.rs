@@ -119,7 +119,7 @@ fn class(characters: &mut std::str::Chars<'_>) -> Option<String> {
     loop {
         members += &match rest.next()? {
             ']' if !members.is_empty() => break,
-            '-' => "-".into(),
+            '-' if !members.is_empty() => "-".into(),
             '\\' => literal(rest.next()?),
             other => literal(other),
         };

@@ -57,14 +57,18 @@ fn children(folder: &StoragePath, wanted: impl Fn(&OsStr) -> bool) -> Result<Vec
     let mut listed = folder.list(|name| name == UNFINISHED || name == SUCCESS || wanted(name))?;
     let has = |marker| listed.iter().any(|(name, _)| name == marker);
     if has(UNFINISHED) && !has(SUCCESS) {
-        let problem = format!(
-            "a save to it is being committed, or failed while it was, so its files are not one \
-             whole output. Save it again with overwrite, or delete {UNFINISHED} to read what is there"
-        );
-        return Err(Error::io("read", folder.path(), problem));
+        return Err(unfinished(folder));
     }
     listed.retain(|(name, _)| wanted(name));
     Ok(listed.into_iter().map(|(name, status)| (folder.join(name), status)).collect())
+}
+
+fn unfinished(folder: &StoragePath) -> Error {
+    let problem = format!(
+        "a save to it is being committed, or failed while it was, so its files are not one whole \
+         output. Save it again with overwrite, or delete {UNFINISHED} to read what is there"
+    );
+    Error::io("read", folder.path(), problem)
 }
 
 /// All that `pattern` matches, by path. As in Hadoop, only the last name has to be visible.
@@ -97,6 +101,11 @@ fn descend(level: Vec<Listed>, name: &str) -> Result<Vec<Listed>> {
             }
             None => match folder.join(name).status()? {
                 FileStatus::Missing => {}
+                FileStatus::File(_)
+                    if exists(&folder.join(UNFINISHED)) && !exists(&folder.join(SUCCESS)) =>
+                {
+                    return Err(unfinished(folder));
+                }
                 status => found.push((folder.join(name), status)),
             },
         }

@@ -17,9 +17,19 @@ pub(crate) fn note_executor_start() {
     EXECUTOR_STARTED.get_or_init(SystemTime::now);
 }
 
+/// The tag has the time of the last write, the inode, and the time of the inode's last change.
 pub(super) fn version_of(file: &Metadata) -> FileVersion {
-    let tag = format!("{}.{}", file.mtime(), file.mtime_nsec());
+    let written = format!("{}.{}", file.mtime(), file.mtime_nsec());
+    let tag = format!("{written} {} {}.{}", file.ino(), file.ctime(), file.ctime_nsec());
     FileVersion { length: file.len(), tag: Some(tag), listed: None }
+}
+
+/// A file that was put in another's place has a new inode and a new time of change. Either alone
+/// proves nothing: some mounts renumber their inodes, and `chmod` sets that time.
+fn is_same_file(found: &FileVersion, listed: &FileVersion) -> bool {
+    let [found, listed] = [found, listed].map(|own| own.tag.iter().flat_map(|tag| tag.split(' ')));
+    let agrees = Vec::from_iter(found.zip(listed).map(|(a, b)| a == b));
+    matches!(agrees[..], [true, true, _] | [true, _, true])
 }
 
 /// Whether `file` is a node's copy that was there when it was compared with the driver's.
@@ -40,7 +50,7 @@ impl LocalReader {
     pub fn open(path: &Path, version: &FileVersion, range: Range<u64>) -> io::Result<Self> {
         let file = File::open(path)?;
         let found = file.metadata()?;
-        let is_same = version_of(&found).tag == version.tag || is_known_copy(&found, version);
+        let is_same = is_same_file(&version_of(&found), version) || is_known_copy(&found, version);
         if found.len() != version.length || !is_same {
             return Err(changed());
         }

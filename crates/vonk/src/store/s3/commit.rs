@@ -36,6 +36,11 @@ fn notes_folder(target: &S3Object) -> S3Object {
     target.join(&format!("_{STAGING}"))
 }
 
+fn is_note(key: &Key) -> bool {
+    let folder = key.as_ref().rsplit('/').nth(1).and_then(|name| name.strip_prefix('_'));
+    folder == Some(STAGING) && key.filename() != Some(LOCK)
+}
+
 pub(super) fn note_of(target: &S3Object, save: &str, attempt: u64) -> S3Object {
     notes_folder(target).join(&format!("{save}-{attempt}"))
 }
@@ -106,7 +111,10 @@ impl UploadCommitter {
             _ => !new.contains(key) && *key != success.key && *key != unfinished.key,
         };
         lock.renew()?;
-        self.target.delete_all(old.into_iter().filter(is_stale).collect())?;
+        // A folder inside this one may have notes, which are the only record of their uploads.
+        let (notes, stale) = old.into_iter().filter(is_stale).partition(is_note);
+        self.abort(notes, &HashSet::new())?;
+        self.target.delete_all(stale)?;
         success.put("")?;
         // Beside `_SUCCESS`, a marker that stays does no harm.
         let _ = unfinished.delete();
@@ -131,23 +139,27 @@ impl UploadCommitter {
         })
     }
 
-    /// Aborts the uploads whose notes are `chosen`, but for those that have `won`. A note stays
-    /// until its upload is gone, so the next save to the folder tries again.
+    /// Aborts the uploads of `notes`. A note stays until its upload is gone, or has `won`.
+    fn abort(&self, notes: Vec<Key>, won: &HashSet<Key>) -> io::Result<()> {
+        let aborted =
+            wait_for_all(notes.iter().map(|key| abort_noted(&self.target.at(key.clone()))));
+        let gone = notes.into_iter().zip(&aborted).filter(|(_, answer)| answer.is_ok());
+        let gone = gone.map(|(note, _)| note).chain(won.iter().cloned());
+        let deleted = self.target.delete_all(gone.collect());
+        aborted.into_iter().chain([deleted]).collect()
+    }
+
+    /// Aborts the uploads whose notes are `chosen`, but for those that have `won`.
     fn tidy(&mut self, chosen: impl Fn(&str) -> bool, won: &HashSet<Key>) {
         self.is_tidy = true;
         let tidied = self.notes().and_then(|mut notes| {
             notes.retain(|note| note.filename().is_some_and(&chosen) && !won.contains(note));
-            let aborted =
-                wait_for_all(notes.iter().map(|key| abort_noted(&self.target.at(key.clone()))));
-            let gone = notes.into_iter().zip(&aborted).filter(|(_, answer)| answer.is_ok());
-            let gone = gone.map(|(note, _)| note).chain(won.iter().cloned());
-            let deleted = self.target.delete_all(gone.collect());
-            aborted.into_iter().chain([deleted]).collect::<io::Result<()>>()
+            self.abort(notes, won)
         });
         if let Err(error) = tidied {
             eprintln!(
                 "vonk: cannot clear the unfinished uploads to {}, which are billed: {error}. The \
-                 next save there tries again",
+                 next save that commits there tries again",
                 self.url.display()
             );
         }

@@ -22,12 +22,15 @@ pub(super) struct Lock {
     holder: String,
     /// `None` unless the lock is held.
     renewed: Option<Instant>,
+    /// False once the lock is known to be another's. A request that failed may still have made it.
+    may_be_held: bool,
 }
 
 impl Lock {
     pub fn acquire(object: S3Object, holder: &str) -> io::Result<Self> {
-        let mut lock = Self { object, holder: holder.into(), renewed: None };
+        let mut lock = Self { object, holder: holder.into(), renewed: None, may_be_held: true };
         if !lock.create()? && !lock.take_over(true)? {
+            lock.may_be_held = false;
             return Err(io::Error::other(format!(
                 "another job is committing to it. If that has died, wait {} minutes or delete {}",
                 LEASE.as_secs() / 60,
@@ -86,8 +89,12 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if self.renewed.is_some()
-            && let Err(error) = self.object.delete()
+        let is_fresh = self.renewed.is_some_and(|renewed| renewed.elapsed() < RENEW_EVERY);
+        // After a stall or an error, the lock may be another job's.
+        let is_ours =
+            if is_fresh || !self.may_be_held { Ok(is_fresh) } else { self.take_over(false) };
+        if let Err(error) =
+            is_ours.and_then(|is_ours| is_ours.then(|| self.object.delete()).transpose())
         {
             let later = match self
                 .take_over(false)
