@@ -53,7 +53,7 @@ impl ParentRows {
         frozen: impl FnMut(Value) -> Result<T> + 'static,
     ) -> Stream<T> {
         match self {
-            Self::Live(chain) => chain.batches(live, |_, _| false),
+            Self::Live(chain) => chain.batches(live, |_, _| Ok(false)),
             Self::Frozen(rows) => rows.try_map(frozen),
         }
     }
@@ -78,13 +78,13 @@ impl Chain {
         (self.pull)(py)
     }
 
-    /// The rows in batches, through `convert`. A row that `may_change` is the last of its batch, so
-    /// it is consumed before the next row is made.
+    /// The rows in batches, through `convert`. `inspect` says whether a row may still change. Such a
+    /// row is the last of its batch, so it is consumed before the next row is made.
     #[inline(always)]
     pub fn batches<T: 'static>(
         mut self,
         mut convert: impl FnMut(Object<'_>) -> Result<T> + 'static,
-        may_change: impl Fn(Python<'_>, &T) -> bool + 'static,
+        mut inspect: impl FnMut(Python<'_>, &T) -> Result<bool> + 'static,
     ) -> Stream<T> {
         let mut has_ended = false;
         Stream::new(move |batch, want| {
@@ -98,7 +98,7 @@ impl Chain {
                         has_ended = true;
                         break;
                     };
-                    if may_change(py, batch.push_mut(convert(row)?)) || timer.is_up() {
+                    if inspect(py, batch.push_mut(convert(row)?))? || timer.is_up() {
                         break;
                     }
                 }

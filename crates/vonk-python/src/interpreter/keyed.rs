@@ -23,18 +23,20 @@ fn split<'py, V>(
     row: Object<'py>,
     exactly: bool,
     value: impl FnOnce(&Object<'py>) -> PyResult<V>,
-) -> PyResult<(Key, V)> {
+) -> Result<(Key, V)> {
     static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let unpacked;
     let pair = match row.cast_exact::<PyTuple>() {
         Ok(pair) if pair.len() == 2 => pair,
         _ => {
-            let unpack = UNPACK.import(row.py(), "vonk._keys", "unpack")?;
-            unpacked = unpack.call1((&row, exactly))?.cast_into::<PyTuple>()?;
+            let unpack = UNPACK.import(row.py(), "vonk._keys", "unpack");
+            unpacked =
+                unpack.and_then(|f| Ok(f.call1((&row, exactly))?.cast_into()?)).or_error()?;
             &unpacked
         }
     };
-    let parts = (Key::of(&*pair.get_borrowed_item(0)?), value(&*pair.get_borrowed_item(1)?)?);
+    let item = |index| pair.get_borrowed_item(index).or_error();
+    let parts = (Key::of(&*item(0)?), value(&*item(1)?).or_error()?);
     release(row);
     Ok(parts)
 }
@@ -99,7 +101,7 @@ fn tuple_positions(items: &[Value], position: u32) -> u64 {
 /// The rows as `live` or `frozen` makes them. They have keys to be hashed, which `key_of` finds.
 fn to_hash<T: 'static>(
     rows: &Rdd<Value>,
-    live: impl Fn(Object<'_>) -> PyResult<T> + Portable,
+    live: impl Fn(Object<'_>) -> Result<T> + Portable,
     frozen: impl Fn(Value) -> Result<T> + Portable,
     key_of: impl Fn(&T) -> &Key + Portable,
     value_may_change: impl Fn(Python<'_>, &T) -> bool + Portable,
@@ -107,21 +109,21 @@ fn to_hash<T: 'static>(
     let operation = rows.context().local_properties().scope().map_or(0, |scope| scope.id);
     let keyed = rows.derive(capture!([operation], move |part| {
         let mut kinds = KeyKinds::new(*operation);
-        let key = key_of.clone();
-        let mut noted = move |row: T| kinds.note(key(&row)).map(|()| row);
+        let key_of = key_of.clone();
         Ok(match ParentRows::of(part)? {
             ParentRows::Live(chain) => {
-                let live = live.clone();
-                let key_of = key_of.clone();
                 let value_may_change = value_may_change.clone();
-                chain.batches(
-                    move |row| noted(live(row).or_error()?),
-                    move |py, row| key_of(row).may_change(py) || value_may_change(py, row),
-                )
+                chain.batches(live.clone(), move |py, row| {
+                    kinds.note(key_of(row))?;
+                    Ok(key_of(row).may_change(py) || value_may_change(py, row))
+                })
             }
             ParentRows::Frozen(rows) => {
                 let frozen = frozen.clone();
-                rows.try_map(move |row| noted(frozen(row)?))
+                rows.try_map(move |row| {
+                    let row = frozen(row)?;
+                    kinds.note(key_of(&row)).map(|()| row)
+                })
             }
         })
     }));
@@ -133,7 +135,7 @@ fn split_frozen(row: Value, exactly: bool) -> Result<(Key, Value)> {
         Value::Tuple(pair) if let [key, value] = &**pair => {
             Ok((Key::thawed_from(key.clone())?, value.clone()))
         }
-        other => attached(|py| split(thaw(py, other)?, exactly, freeze)),
+        other => Python::attach(|py| split(thaw(py, other).or_error()?, exactly, freeze)),
     }
 }
 
@@ -148,7 +150,7 @@ pub fn pairs<const EXACTLY: bool>(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
 pub fn pairs_to_sort(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
     let live = |row: Object<'_>| {
         let py = row.py();
-        let (key, value) = split(row, true, freeze).or_error()?;
+        let (key, value) = split(row, true, freeze)?;
         Ok((if key.may_change(py) { Key::thawed_from(key.into_value()?)? } else { key }, value))
     };
     let pairs =
@@ -228,19 +230,21 @@ impl Combiner<Live, Live> for Functions {
 
     #[inline(always)]
     fn add(&self, combined: Live, value: Live) -> Result<Live> {
-        attached(|py| apply(self.get(py, 1)?, combined, value))
+        apply(self, 1, combined, value)
     }
 
     #[inline(always)]
     fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
-        attached(|py| apply(self.get(py, 2)?, earlier, later))
+        apply(self, 2, earlier, later)
     }
 }
 
 #[inline(always)]
-fn apply(function: Object<'_>, a: Live, b: Live) -> PyResult<Live> {
-    let py = function.py();
-    let combined = fork::contain(|| consume(&function, [a.into_object(py), b.into_object(py)]));
-    release(function);
-    combined.map(Live::of)
+fn apply(functions: &Functions, index: usize, a: Live, b: Live) -> Result<Live> {
+    Python::attach(|py| {
+        let function = functions.get(py, index).or_error()?;
+        let combined = fork::contain(|| consume(&function, [a.into_object(py), b.into_object(py)]));
+        release(function);
+        Ok(Live::of(combined.or_error()?))
+    })
 }
