@@ -9,7 +9,7 @@ use crate::{Data, Result, codec};
 
 /// Declares the variables that a closure captures, so that it can run in executor processes.
 ///
-/// Each listed variable is copied into a [`Captured`](crate::Captured), which derefs to it. The
+/// Each listed variable is copied into a [`Captured`], which derefs to it. The
 /// original stays usable. Broadcasts, accumulators and `PerExecutor` values need no listing.
 ///
 /// ```
