@@ -74,6 +74,9 @@ impl Parser {
     fn read_line(&mut self) -> io::Result<String> {
         let mut line = String::new();
         self.position += self.reader.read_line(&mut line)? as u64;
+        if line.trim_end().contains('\r') {
+            return Err(io::Error::other("its lines end in CR alone; convert them to LF"));
+        }
         Ok(line.trim_end().into())
     }
 

@@ -1,6 +1,5 @@
 """Settings for files, and what a save leaves on the disk."""
 
-import itertools
 import re
 import shutil
 import subprocess
@@ -106,8 +105,8 @@ def test_functions_that_can_tell_see_sparks_partitions(start, write, tmp_path):
     for name in "ab":
         write(f"in/{name}", ("x" * 999 + "\n") * 9000)
     lines = start("local[2]").textFile(str(tmp_path / "in"))
-    calls = itertools.count()
-    placed = lines.keyBy(len).partitionBy(2, lambda _: min(next(calls), 1))
+    firsts = [0]
+    placed = lines.keyBy(len).partitionBy(2, lambda _: firsts.pop() if firsts else 1)
     assert placed.glom().map(len).collect() == [2, 17998]
 
     def is_first(_):

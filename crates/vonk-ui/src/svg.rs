@@ -2,7 +2,7 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use crate::report::dag::{Dag, Group, ScopeBox};
+use crate::report::dag::{Dag, DagGroup, ScopeBox};
 use crate::units::{bytes, clipped, plain, seconds, several, short};
 use crate::{Report, Status};
 
@@ -27,7 +27,7 @@ struct Placed {
     frames: Vec<(usize, usize, f64, f64)>,
 }
 
-fn place_boxes(group: &Group) -> Placed {
+fn place_boxes(group: &DagGroup) -> Placed {
     let mut y = HEADER;
     let mut boxes = Vec::new();
     let mut frames = Vec::new();
@@ -134,7 +134,7 @@ fn route([x1, y1, x2, y2]: [f64; 4], placed: &[Placed]) -> String {
     }
 }
 
-fn draw_group(group: &Group, at: &Placed, most: f64) -> Markup {
+fn draw_group(group: &DagGroup, at: &Placed, most: f64) -> Markup {
     let title = match &group.stages[..] {
         [first, .., last] => format!("Stages {first}–{last} · {} rounds", group.stages.len()),
         only => format!("Stage {}", only[0]),

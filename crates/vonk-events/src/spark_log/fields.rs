@@ -10,7 +10,7 @@ use crate::{CachedPartition, CallSite, Millis, StepMetrics};
 /// The fields of all the events that matter. Whatever else a line has is passed over.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Line {
+pub(super) struct LineFields {
     #[serde(rename = "Event")]
     pub event: String,
     #[serde(rename = "Timestamp", alias = "Submission Time", alias = "Completion Time")]
@@ -34,15 +34,15 @@ pub(super) struct Line {
     #[serde(rename = "Stage Attempt ID")]
     pub stage_attempt: u32,
     #[serde(rename = "Stage Infos")]
-    pub stages: Vec<Stage>,
+    pub stages: Vec<StageFields>,
     #[serde(rename = "Stage Info")]
-    pub stage: Stage,
+    pub stage: StageFields,
     #[serde(rename = "Job Result", alias = "Task End Reason")]
     pub ending: Details,
     #[serde(rename = "Task Type")]
     pub task_type: String,
     #[serde(rename = "Task Info")]
-    pub task: Task,
+    pub task: TaskFields,
     #[serde(rename = "Task Metrics")]
     pub metrics: Option<Metrics>,
     #[serde(rename = "Vonk Format")]
@@ -82,7 +82,7 @@ pub(super) struct Details {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Stage {
+pub(super) struct StageFields {
     #[serde(rename = "Stage ID")]
     pub id: u64,
     #[serde(rename = "Stage Attempt ID")]
@@ -94,9 +94,9 @@ pub(super) struct Stage {
     #[serde(rename = "Parent IDs")]
     pub parents: Vec<u64>,
     #[serde(rename = "RDD Info")]
-    pub rdds: Vec<Rdd>,
+    pub rdds: Vec<RddFields>,
     #[serde(rename = "Vonk Sink")]
-    pub sink: Option<Rdd>,
+    pub sink: Option<RddFields>,
     #[serde(rename = "Shuffle Dependency ID")]
     pub shuffle: Option<IgnoredAny>,
     #[serde(rename = "Submission Time")]
@@ -109,7 +109,7 @@ pub(super) struct Stage {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Rdd {
+pub(super) struct RddFields {
     #[serde(rename = "RDD ID")]
     pub id: u64,
     #[serde(rename = "Name")]
@@ -137,7 +137,7 @@ pub(super) struct SparkScope {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Task {
+pub(super) struct TaskFields {
     #[serde(rename = "Task ID")]
     pub id: u64,
     #[serde(rename = "Index")]

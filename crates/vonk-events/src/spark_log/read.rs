@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::FORMAT_VERSION;
-use super::fields::{Line, Rdd, SparkScope, Stage};
+use super::fields::{LineFields, RddFields, SparkScope, StageFields};
 use crate::{
     CallSite, Event, ExecutorId, Millis, Properties, RddInfo, Redactor, Scope, StageInfo,
     StorageLevel, TaskEnd, TaskInfo, TaskMetrics,
@@ -39,7 +39,7 @@ impl Parser {
         if PASSED_OVER.iter().any(|start| line.starts_with(start)) {
             return Ok(None);
         }
-        match serde_json::from_str::<Line>(line) {
+        match serde_json::from_str::<LineFields>(line) {
             Ok(line) if !line.event.is_empty() => {
                 Ok(self.event(line)?.map(|(time, event)| (time, self.redactor.event(event))))
             }
@@ -53,7 +53,7 @@ impl Parser {
         }
     }
 
-    fn event(&mut self, line: Line) -> Result<Option<(Millis, Event)>> {
+    fn event(&mut self, line: LineFields) -> Result<Option<(Millis, Event)>> {
         let mut time = line.time;
         let properties = || {
             line.properties
@@ -118,7 +118,7 @@ impl Parser {
                 }
             }
             "StageCompleted" => {
-                let (stage, Stage { attempt, submitted: since, completed, failure, .. }) =
+                let (stage, StageFields { attempt, submitted: since, completed, failure, .. }) =
                     (self.stage(&line.stage)?, line.stage);
                 time = completed;
                 Event::StageCompleted { stage, attempt, since, failure }
@@ -144,7 +144,7 @@ impl Parser {
 
     fn task_end(
         &mut self,
-        Line { id, stage_attempt, task_type, task, ending, metrics, .. }: Line,
+        LineFields { id, stage_attempt, task_type, task, ending, metrics, .. }: LineFields,
     ) -> Event {
         let end = match ending.outcome.as_str() {
             "Success" => TaskEnd::Success,
@@ -175,7 +175,7 @@ impl Parser {
         Event::TaskEnd { task, end, metrics }
     }
 
-    fn stage(&mut self, stage: &Stage) -> Result<Arc<StageInfo>> {
+    fn stage(&mut self, stage: &StageFields) -> Result<Arc<StageInfo>> {
         let mut rdds = stage.rdds.iter().map(|rdd| self.rdd(rdd)).collect::<Result<Vec<_>>>()?;
         if stage.sink.is_none() {
             // Spark lists them in no order.
@@ -192,7 +192,7 @@ impl Parser {
         }))
     }
 
-    fn rdd(&mut self, rdd: &Rdd) -> Result<Arc<RddInfo>> {
+    fn rdd(&mut self, rdd: &RddFields) -> Result<Arc<RddInfo>> {
         // PySpark's own RDDs have no scope, and get one each.
         let unscoped =
             || SparkScope { id: format!("rdd {}", rdd.id), name: rdd.name.clone(), parent: None };

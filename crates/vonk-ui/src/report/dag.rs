@@ -13,12 +13,12 @@ use super::{Stage, Status};
 
 #[derive(Default)]
 pub struct Dag {
-    pub groups: Vec<Group>,
+    pub groups: Vec<DagGroup>,
     /// From a group to a box of another, with the bytes of the shuffle.
     pub shuffles: BTreeMap<(usize, (usize, usize)), Option<u64>>,
 }
 
-pub struct Group {
+pub struct DagGroup {
     pub stages: Vec<StageId>,
     pub status: Status,
     pub tasks: (usize, usize),
@@ -81,7 +81,7 @@ impl Dag {
             }
             let index = *group_of_keys.entry((keys, stage.status)).or_insert_with(|| {
                 let (boxes, edges) = Default::default();
-                dag.groups.push(Group {
+                dag.groups.push(DagGroup {
                     stages: Vec::new(),
                     status: stage.status,
                     tasks: (0, 0),
@@ -111,7 +111,7 @@ impl Dag {
     }
 }
 
-impl Group {
+impl DagGroup {
     fn absorb(&mut self, stage: &Stage, box_of: &HashMap<RddId, usize>, depth: usize) {
         self.stages.push(stage.id);
         self.tasks =

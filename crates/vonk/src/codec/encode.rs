@@ -9,7 +9,7 @@ use super::shared::{SHARED, heading_of};
 use super::{CodecError, MAX_DEPTH, tag};
 use crate::Result;
 
-type Encoded = Result<(), CodecError>;
+type EncodeResult = Result<(), CodecError>;
 
 /// Encodes values, and hands each full block to a sink.
 pub(crate) struct Encoder<'sink> {
@@ -117,7 +117,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline(always)]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> EncodeResult {
         if self.block.len() >= self.block_size {
             self.flush()?;
         }
@@ -125,7 +125,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn tagged(&mut self, tag: u8, bytes: &[u8]) -> Encoded {
+    fn tagged(&mut self, tag: u8, bytes: &[u8]) -> EncodeResult {
         self.block.push(tag);
         self.block.extend_from_slice(bytes);
         Ok(())
@@ -133,7 +133,7 @@ impl<'sink> Encoder<'sink> {
 
     /// Writes all eight bytes and takes back the unused ones, which needs no branch.
     #[inline(always)]
-    fn number(&mut self, base: u8, value: u64) -> Encoded {
+    fn number(&mut self, base: u8, value: u64) -> EncodeResult {
         let unused = value.leading_zeros() as u8 / 8;
         let mut bytes = [base + 8 - unused; 9];
         bytes[1..].copy_from_slice(&value.to_le_bytes());
@@ -143,14 +143,14 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn counted(&mut self, tag: u8, count: usize) -> Encoded {
+    fn counted(&mut self, tag: u8, count: usize) -> EncodeResult {
         self.block.push(tag);
         self.number(tag::UNSIGNED, count as u64)
     }
 
     /// Puts a small count in the tag itself.
     #[inline]
-    fn compact(&mut self, (short, short_last): (u8, u8), long: u8, count: usize) -> Encoded {
+    fn compact(&mut self, (short, short_last): (u8, u8), long: u8, count: usize) -> EncodeResult {
         if count <= usize::from(short_last - short) {
             self.tagged(short + count as u8, &[])
         } else {
@@ -159,7 +159,7 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn name(&mut self, name: &'static str) -> Encoded {
+    fn name(&mut self, name: &'static str) -> EncodeResult {
         let name = name.as_bytes();
         let index = match self.names.get(self.likely_name) {
             Some(likely) if std::ptr::eq(&**likely, name) => Some(self.likely_name),
@@ -171,14 +171,14 @@ impl<'sink> Encoder<'sink> {
         }
     }
 
-    fn shared(&mut self, text: &[u8]) -> Encoded {
+    fn shared(&mut self, text: &[u8]) -> EncodeResult {
         match self.names.iter().position(|known| heading_of(known) == heading_of(text)) {
             Some(index) => self.known_name(index),
             None => self.new_name(text.to_vec().into()),
         }
     }
 
-    fn new_name(&mut self, name: Cow<'static, [u8]>) -> Encoded {
+    fn new_name(&mut self, name: Cow<'static, [u8]>) -> EncodeResult {
         self.counted(tag::NEW_NAME, name.len())?;
         self.block.extend_from_slice(&name);
         self.names.push(name);
@@ -186,25 +186,25 @@ impl<'sink> Encoder<'sink> {
     }
 
     #[inline]
-    fn known_name(&mut self, index: usize) -> Encoded {
+    fn known_name(&mut self, index: usize) -> EncodeResult {
         self.likely_name = if index + 1 == self.names.len() { 0 } else { index + 1 };
         self.compact((tag::SHORT_NAME, tag::SHORT_NAME_LAST), tag::NAME, index)
     }
 
     #[inline]
-    fn descend(&mut self) -> Encoded {
+    fn descend(&mut self) -> EncodeResult {
         self.depth += 1;
         if self.depth > MAX_DEPTH { Err(CodecError::too_deep()) } else { Ok(()) }
     }
 
     #[inline]
-    fn variant(&mut self, name: &'static str) -> Encoded {
+    fn variant(&mut self, name: &'static str) -> EncodeResult {
         self.block.push(tag::VARIANT);
         self.name(name)
     }
 
     #[inline]
-    fn wrapped<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
+    fn wrapped<T: Serialize + ?Sized>(&mut self, value: &T) -> EncodeResult {
         self.descend()?;
         value.serialize(&mut *self)?;
         self.depth -= 1;
@@ -253,26 +253,26 @@ pub(crate) struct Compound<'a, 'sink> {
 
 impl Compound<'_, '_> {
     #[inline]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> EncodeResult {
         self.written += 1;
         self.encoder.element(value)
     }
 
     /// Blocks do not end inside a tuple or struct, so that ordinary rows cost one check.
     #[inline]
-    fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
+    fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> EncodeResult {
         self.written += 1;
         value.serialize(&mut *self.encoder)
     }
 
     #[inline]
-    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Encoded {
+    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> EncodeResult {
         self.encoder.name(name)?;
         self.member(value)
     }
 
     #[inline]
-    fn finish(self) -> Encoded {
+    fn finish(self) -> EncodeResult {
         self.encoder.depth -= self.levels;
         match self.promised {
             None => self.encoder.tagged(tag::END, &[]),
@@ -288,7 +288,7 @@ impl Compound<'_, '_> {
 macro_rules! widen {
     ($wide:ident: $($method:ident $narrow:ty),*) => {$(
         #[inline]
-        fn $method(self, value: $narrow) -> Encoded {
+        fn $method(self, value: $narrow) -> EncodeResult {
             self.$wide(value.into())
         }
     )*};
@@ -311,51 +311,51 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
     widen!(serialize_i64: serialize_i8 i8, serialize_i16 i16, serialize_i32 i32);
 
     #[inline]
-    fn serialize_u64(self, value: u64) -> Encoded {
+    fn serialize_u64(self, value: u64) -> EncodeResult {
         self.number(tag::UNSIGNED, value)
     }
 
     #[inline]
-    fn serialize_i64(self, value: i64) -> Encoded {
+    fn serialize_i64(self, value: i64) -> EncodeResult {
         let (base, bits) = if value < 0 { (tag::NEGATIVE, !value) } else { (tag::UNSIGNED, value) };
         self.number(base, bits as u64)
     }
 
-    fn serialize_u128(self, value: u128) -> Encoded {
+    fn serialize_u128(self, value: u128) -> EncodeResult {
         self.tagged(tag::U128, &value.to_le_bytes())
     }
 
-    fn serialize_i128(self, value: i128) -> Encoded {
+    fn serialize_i128(self, value: i128) -> EncodeResult {
         self.tagged(tag::I128, &value.to_le_bytes())
     }
 
     #[inline]
-    fn serialize_f32(self, value: f32) -> Encoded {
+    fn serialize_f32(self, value: f32) -> EncodeResult {
         self.tagged(tag::F32, &value.to_le_bytes())
     }
 
     #[inline]
-    fn serialize_f64(self, value: f64) -> Encoded {
+    fn serialize_f64(self, value: f64) -> EncodeResult {
         self.tagged(tag::F64, &value.to_le_bytes())
     }
 
     #[inline]
-    fn serialize_bool(self, value: bool) -> Encoded {
+    fn serialize_bool(self, value: bool) -> EncodeResult {
         self.tagged(if value { tag::TRUE } else { tag::FALSE }, &[])
     }
 
-    fn serialize_char(self, value: char) -> Encoded {
+    fn serialize_char(self, value: char) -> EncodeResult {
         self.counted(tag::CHAR, value as usize)
     }
 
     #[inline]
-    fn serialize_str(self, value: &str) -> Encoded {
+    fn serialize_str(self, value: &str) -> EncodeResult {
         self.compact((tag::SHORT_STRING, tag::SHORT_STRING_LAST), tag::STRING, value.len())?;
         self.block.extend_from_slice(value.as_bytes());
         Ok(())
     }
 
-    fn serialize_bytes(self, value: &[u8]) -> Encoded {
+    fn serialize_bytes(self, value: &[u8]) -> EncodeResult {
         if std::mem::take(&mut self.shares_next) {
             return self.shared(value);
         }
@@ -365,26 +365,26 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
     }
 
     #[inline]
-    fn serialize_none(self) -> Encoded {
+    fn serialize_none(self) -> EncodeResult {
         self.tagged(tag::NONE, &[])
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Encoded {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> EncodeResult {
         self.block.push(tag::SOME);
         self.wrapped(value)
     }
 
     #[inline]
-    fn serialize_unit(self) -> Encoded {
+    fn serialize_unit(self) -> EncodeResult {
         self.tagged(tag::UNIT, &[])
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Encoded {
+    fn serialize_unit_struct(self, _: &'static str) -> EncodeResult {
         self.serialize_unit()
     }
 
-    fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> Encoded {
+    fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> EncodeResult {
         self.name(name)
     }
 
@@ -393,7 +393,7 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         self,
         name: &'static str,
         value: &T,
-    ) -> Encoded {
+    ) -> EncodeResult {
         if name == SHARED {
             self.shares_next = true;
         }
@@ -406,7 +406,7 @@ impl<'a, 'sink> ser::Serializer for &'a mut Encoder<'sink> {
         _: u32,
         name: &'static str,
         value: &T,
-    ) -> Encoded {
+    ) -> EncodeResult {
         self.variant(name)?;
         self.wrapped(value)
     }
@@ -473,12 +473,12 @@ macro_rules! compound {
             type Error = CodecError;
 
             $(#[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Encoded {
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> EncodeResult {
                 self.$own($($name,)? value)
             })*
 
             #[inline]
-            fn end(self) -> Encoded {
+            fn end(self) -> EncodeResult {
                 self.finish()
             }
         }

@@ -8,7 +8,7 @@ use serde::ser::{self, Serialize, Serializer};
 use super::{CodecError, MAX_DEPTH};
 use crate::Result;
 
-type Counted = Result<(), CodecError>;
+type SizeResult = Result<(), CodecError>;
 
 /// A `String` or `Vec` itself, and what the allocator adds to its buffer.
 const COLLECTION: usize = 24 + 16;
@@ -50,13 +50,13 @@ struct Sizer {
 
 impl Sizer {
     #[inline]
-    fn add(&mut self, bytes: usize) -> Counted {
+    fn add(&mut self, bytes: usize) -> SizeResult {
         self.bytes += bytes;
         Ok(())
     }
 
     #[inline]
-    fn walk<T: Serialize + ?Sized>(&mut self, value: &T) -> Counted {
+    fn walk<T: Serialize + ?Sized>(&mut self, value: &T) -> SizeResult {
         if self.depth >= MAX_DEPTH {
             return Err(CodecError::too_deep());
         }
@@ -87,7 +87,7 @@ struct CompoundSizer<'a> {
 macro_rules! fixed {
     ($($method:ident $type:ty),*) => {$(
         #[inline]
-        fn $method(self, _: $type) -> Counted {
+        fn $method(self, _: $type) -> SizeResult {
             self.add(size_of::<$type>())
         }
     )*};
@@ -129,34 +129,34 @@ impl<'a> Serializer for &'a mut Sizer {
     }
 
     #[inline]
-    fn serialize_str(self, value: &str) -> Counted {
+    fn serialize_str(self, value: &str) -> SizeResult {
         self.add(COLLECTION + value.len())
     }
 
-    fn serialize_bytes(self, value: &[u8]) -> Counted {
+    fn serialize_bytes(self, value: &[u8]) -> SizeResult {
         self.add(COLLECTION + value.len())
     }
 
-    fn serialize_none(self) -> Counted {
+    fn serialize_none(self) -> SizeResult {
         self.add(2 * WORD)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Counted {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> SizeResult {
         self.add(WORD)?;
         self.walk(value)
     }
 
-    fn serialize_unit(self) -> Counted {
+    fn serialize_unit(self) -> SizeResult {
         self.add(WORD)
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Counted {
+    fn serialize_unit_struct(self, _: &'static str) -> SizeResult {
         Ok(())
     }
 
     #[inline]
-    fn serialize_unit_variant(self, name: &'static str, index: u32, _: &'static str) -> Counted {
+    fn serialize_unit_variant(self, name: &'static str, index: u32, _: &'static str) -> SizeResult {
         self.add(if name == REPORT { index as usize } else { WORD })
     }
 
@@ -165,7 +165,7 @@ impl<'a> Serializer for &'a mut Sizer {
         self,
         _: &'static str,
         value: &T,
-    ) -> Counted {
+    ) -> SizeResult {
         value.serialize(self)
     }
 
@@ -175,7 +175,7 @@ impl<'a> Serializer for &'a mut Sizer {
         _: u32,
         _: &'static str,
         value: &T,
-    ) -> Counted {
+    ) -> SizeResult {
         self.serialize_some(value)
     }
 
@@ -196,12 +196,12 @@ macro_rules! parts {
             type Error = CodecError;
 
             $(#[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> Counted {
+            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> SizeResult {
                 self.sizer.walk(value)
             })*
 
             #[inline]
-            fn end(self) -> Counted {
+            fn end(self) -> SizeResult {
                 // Only the parts' slots are spare, not what they own, so deep values do not multiply.
                 let spare = (self.sizer.bytes - self.start) * self.spare_quarters / 4;
                 self.sizer.add(spare >> self.sizer.depth.saturating_sub(1).min(8))

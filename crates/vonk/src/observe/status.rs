@@ -23,10 +23,10 @@ const HISTORY: usize = 1000;
 /// # Ok::<(), vonk::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct StatusTracker(Arc<Mutex<Status>>);
+pub struct StatusTracker(Arc<Mutex<AppStatus>>);
 
 #[derive(Default)]
-struct Status {
+struct AppStatus {
     jobs: BTreeMap<JobId, JobInfo>,
     stages: BTreeMap<StageId, StageProgress>,
 }
@@ -112,7 +112,7 @@ fn trim<T>(all: &mut BTreeMap<u64, T>, has_ended: impl Fn(&T) -> bool) {
     }
 }
 
-impl Status {
+impl AppStatus {
     fn note(&mut self, event: &Event) -> Option<()> {
         match event {
             Event::JobStart { job, stages, properties } => {
