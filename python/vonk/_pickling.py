@@ -188,11 +188,12 @@ def captured(function: object) -> Iterator[tuple[str, object]]:
         yield from zip(
             reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ())
         )
-        yield from ((name, function.__globals__.get(name)) for name in _names(code))
+        yield from ((name, function.__globals__.get(name)) for name in names(code))
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that `code` and the code inside it name."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names(constant)

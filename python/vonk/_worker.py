@@ -66,6 +66,7 @@ def before_task(folder: str) -> None:
 def after_task(folder: str) -> None:
     accumulators._added_in_task.clear()
     broadcast._in_rows.clear()
+    _process.functions_in_task.clear()
     _keys.probed_in_task.clear()
     _keys.noted_in_task.clear()
     _flush()
@@ -93,6 +94,7 @@ def end_child(error: BaseException | None) -> NoReturn:
 def load_functions(pickled: bytes) -> Any:
     functions, state = _pickling.load(pickled)
     _classes.assume(state)
+    _process.functions_in_task += functions
     return functions
 
 

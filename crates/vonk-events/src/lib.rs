@@ -14,7 +14,7 @@ mod secrets;
 pub mod spark_log;
 
 pub use event::{Event, Listener, Properties, RddInfo, StageInfo, StorageLevel, TaskEnd, TaskInfo};
-pub use metrics::{CachedPartition, StepMetrics, TaskMetrics};
+pub use metrics::{CachedPartition, FunctionMetrics, StepMetrics, TaskMetrics};
 pub use redactor::{REDACTED, Redactor};
 pub use scope::{CallSite, Scope};
 

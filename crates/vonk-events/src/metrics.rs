@@ -25,6 +25,26 @@ pub struct TaskMetrics {
     pub peak_memory_bytes: u64,
     /// The partitions that this task put in the cache.
     pub cached: Vec<CachedPartition>,
+    /// How each of the user's Python functions ran.
+    pub functions: Vec<FunctionMetrics>,
+}
+
+/// The calls of the Python functions of one operation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionMetrics {
+    /// The id of the operation's scope.
+    pub scope: u64,
+    /// The calls that ran as native code.
+    pub native_calls: u64,
+    /// The calls that ran on CPython.
+    pub interpreted_calls: u64,
+    /// Why the latest of those did.
+    pub interpreted_because: Option<String>,
+}
+
+impl FunctionMetrics {
+    /// The reason for a task's first calls, which are interpreted whatever the function does.
+    pub const TOO_FEW_ROWS: &str = "too few rows to be worth compiling";
 }
 
 /// One step of a task: an RDD, or the shuffle write or action that ends the stage.

@@ -8,6 +8,7 @@
 
 mod bindings;
 mod interpreter;
+mod native;
 mod value;
 
 use pyo3::prelude::*;

@@ -10,6 +10,7 @@ use vonk_events::{
 };
 
 use crate::report::Executor;
+use crate::report::native::Calls;
 use crate::{Report, Status};
 
 /// A live history forgets its oldest jobs beyond any of these.
@@ -47,6 +48,8 @@ pub(crate) struct StageRecord {
     pub span: Option<(Millis, Millis)>,
     pub tasks: Vec<TaskRecord>,
     pub steps: HashMap<RddId, StepTotals>,
+    /// By the id of their scope.
+    pub calls: HashMap<u64, Calls>,
     /// Summed over the tasks that reported any. The peak is the highest.
     pub metrics: Option<TaskMetrics>,
     pub errors: Vec<String>,
@@ -80,6 +83,7 @@ impl History {
                 span: None,
                 tasks: Vec::new(),
                 steps: HashMap::new(),
+                calls: HashMap::new(),
                 metrics: None,
                 errors: Vec::new(),
                 jobs: 0,
@@ -176,6 +180,9 @@ impl StageRecord {
             sum.shuffle_write_bytes =
                 sum.shuffle_write_bytes.saturating_add(metrics.shuffle_write_bytes);
             sum.cached.extend::<&[CachedPartition]>(&metrics.cached);
+            for function in &metrics.functions {
+                self.calls.entry(function.scope).or_default().add(&function.into());
+            }
         }
     }
 }

@@ -42,6 +42,9 @@ impl fmt::Display for Report {
             if line.operations.len() > 1 && line.share.is_some_and(|share| share >= WORTH_A_LOOK) {
                 writeln!(f, "{:32}{}", "", self.operations_of(line))?;
             }
+            if let Some(how) = line.how_it_ran() {
+                writeln!(f, "{:32}{}", "", plain(&how))?;
+            }
         }
         for finding in &self.findings {
             let place = plain(short(finding.call_site.as_deref().unwrap_or("an unknown line")));
@@ -50,7 +53,7 @@ impl fmt::Display for Report {
                 "\n{}: {} at {place}\n  {}\n  {}",
                 finding.kind,
                 plain(&finding.operation),
-                finding.problem,
+                plain(&finding.problem),
                 finding.remedy
             )?;
         }

@@ -180,15 +180,12 @@ def saveAsPickleFile(
 @operation
 def reduce(self: RDD[T], f: Callable[[T, T], T]) -> T:
     """Reduces the rows with `f`, which must be associative."""
-    partials: list[T] = summaries(self, functools.partial(functools.reduce, f)).collect()
+    partials: list[T] = self._then("reduce", f).collect()
     return functools.reduce(f, at_least_one(partials, "reduce"))
 
 
 def _folds(rdd: RDD[T], zero: Callable[[], U], add: Callable[[U, T], U]) -> RDD[U]:
-    def fold(rows: Iterator[T]) -> Iterator[U]:
-        yield functools.reduce(add, rows, zero())
-
-    return rdd.mapPartitions(fold)
+    return rdd._then("fold", (zero, add))
 
 
 @operation
@@ -210,8 +207,7 @@ def _merge_in_tree(partials: RDD[T], merge: Callable[[T, T], T], depth: int) -> 
     """The few results that are left for the driver to merge."""
     if depth < 1:
         raise PySparkValueError(f"a tree's depth must be at least 1, not {depth}")
-    merge_each = functools.partial(_if_any, functools.partial(functools.reduce, merge))
-    shipped = partials._ship([(merge_each, partials._engine.properties())])
+    shipped = partials._ship([(merge, partials._engine.properties())])
     return partials._wrap(partials._native.tree(depth, shipped)).collect()
 
 
@@ -231,9 +227,7 @@ def treeAggregate(
 @operation
 def treeReduce(self: RDD[T], f: Callable[[T, T], T], depth: int = 2) -> T:
     """Like `reduce`, in a tree as `treeAggregate` has."""
-    partials: list[T] = _merge_in_tree(
-        summaries(self, functools.partial(functools.reduce, f)), f, depth
-    )
+    partials: list[T] = _merge_in_tree(self._then("reduce", f), f, depth)
     return functools.reduce(f, at_least_one(partials, "treeReduce"))
 
 

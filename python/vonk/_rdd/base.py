@@ -40,6 +40,10 @@ class Partitioner:
         return self.partitionFunc(k) % self.numPartitions
 
 
+# The kinds of step that see a whole partition.
+_WHOLE = ("partitions", "fold", "reduce", "sum")
+
+
 class _Step(NamedTuple):
     parent: Base
     kind: str
@@ -99,7 +103,7 @@ class Base:
             native, steps = self._chain()
             functions = self._ship([(step.function, step.properties) for step in steps])
             for index, step in enumerate(steps):
-                traits = step.keeps_keys, step.kind != "partitions" and is_stateless(step.function)
+                traits = step.keeps_keys, step.kind not in _WHOLE and is_stateless(step.function)
                 native = native.step(step.kind, functions, index, step.properties, *traits)
             self._built = native
         return self._built

@@ -37,10 +37,14 @@ def _exactly(value: float) -> BoundedFloat:
     return BoundedFloat(value, 1.0, value, value)
 
 
+def _go_on_summing(total: Any, row: Any, rest: Iterator[Any]) -> Any:
+    return builtins.sum(itertools.chain([row], rest), total)
+
+
 @operation
 def sum(self: RDD[Any]) -> Any:
     """The sum of the rows."""
-    return builtins.sum(summaries(self, builtins.sum).collect())
+    return builtins.sum(self._then("sum", _go_on_summing).collect())
 
 
 @operation

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{CachedPartition, CallSite, Millis, StepMetrics};
+use crate::{CachedPartition, CallSite, FunctionMetrics, Millis, StepMetrics};
 
 /// The fields of all the events that matter. Whatever else a line has is passed over.
 #[derive(Default, Deserialize)]
@@ -175,4 +175,6 @@ pub(super) struct Metrics {
     pub steps: Vec<StepMetrics>,
     #[serde(rename = "Vonk Cached")]
     pub cached: Vec<CachedPartition>,
+    #[serde(rename = "Vonk Functions")]
+    pub functions: Vec<FunctionMetrics>,
 }

@@ -154,6 +154,7 @@ impl Parser {
         let metrics = metrics.map(|m| TaskMetrics {
             run_nanos: m.run_nanos.unwrap_or(m.run_millis.saturating_mul(1_000_000)),
             steps: m.steps,
+            functions: m.functions,
             input_bytes: m.input.bytes,
             output_bytes: m.output.bytes,
             shuffle_read_bytes: m.shuffle_read.bytes.saturating_add(m.shuffle_read.remote_bytes),

@@ -187,5 +187,6 @@ fn task_metrics(metrics: &TaskMetrics) -> Value {
         "Output Metrics": {"Bytes Written": metrics.output_bytes},
         "Vonk Run Nanos": metrics.run_nanos,
         "Vonk Steps": metrics.steps, "Vonk Cached": metrics.cached,
+        "Vonk Functions": metrics.functions,
     })
 }

@@ -107,7 +107,13 @@ impl PyContext {
     }
 
     fn functions(&self, pickle: &[u8], broadcasts: Vec<OwnedFile>) -> Functions {
-        let pickle = Pickle { bytes: Bytes::copy_from_slice(pickle), _broadcasts: broadcasts };
+        let scope = self.sc.local_properties().scope().map_or(0, |scope| scope.id);
+        let pickle = Pickle {
+            bytes: Bytes::copy_from_slice(pickle),
+            mode: self.sc.native_mode(),
+            scope,
+            _broadcasts: broadcasts,
+        };
         Functions { pickle: Captured::new(pickle), updates: self.updates.clone() }
     }
 

@@ -12,6 +12,7 @@ use vonk::{CallSite, Compression, LocalIterator, Output, Rdd, StorageLevel, Text
 
 use super::partitioner::PyPartitioner;
 use super::scopes::ScopeProperties;
+use crate::interpreter::boxing::to_value;
 use crate::interpreter::chain::ParentRows;
 use crate::interpreter::convert::{thaw, thaw_rows};
 use crate::interpreter::errors::{OrError, attached, blocking, to_exception};
@@ -21,7 +22,8 @@ use crate::interpreter::key::{Equality, Key};
 use crate::interpreter::keyed::{self, pairs};
 use crate::interpreter::live::Live;
 use crate::interpreter::order::KeyOrder;
-use crate::interpreter::steps::{self, StepKind};
+use crate::native::combiner::Combiners;
+use crate::native::step::{self, StepKind};
 use crate::value::{Packets, Value};
 
 #[pyclass(frozen, name = "Rdd")]
@@ -32,8 +34,11 @@ fn unknown<T>(what: &str, name: &str) -> PyResult<T> {
 }
 
 fn apply(rows: &Rdd<Value>, kind: StepKind, all: Functions, index: usize) -> Rdd<Value> {
-    let open = capture!([kind, index], move |part: &_| {
-        Python::attach(|py| steps::open(part, *kind, all.get(py, *index).or_error()?))
+    let scope = rows.context().local_properties().scope().map_or(0, |scope| scope.id);
+    let open = capture!([kind, index, scope], move |part: &_| {
+        Python::attach(|py| {
+            step::open(part, *kind, all.get(py, *index).or_error()?, all.pickle.mode, *scope)
+        })
     });
     rows.derive_fusible("PythonRDD", open)
 }
@@ -51,12 +56,16 @@ impl PyRdd {
             Value::Str(text) => Ok(text),
             other => attached(|py| line(thaw(py, &other)?)),
         };
-        self.0.derive(move |part| Ok(ParentRows::of(part)?.map(live, frozen)))
+        self.0.derive(move |part| {
+            Ok(ParentRows::of(part)?.map_each(live, move |row| frozen(to_value(row)?), frozen))
+        })
     }
 
     /// A unit for each row, so that no row need be frozen.
     fn units(&self) -> Rdd<()> {
-        self.0.derive(|part| Ok(ParentRows::of(part)?.map(|_| Ok(()), |_| Ok(())))).row_wise(true)
+        self.0
+            .derive(|part| Ok(ParentRows::of(part)?.map_each(|_| Ok(()), |_| Ok(()), |_| Ok(()))))
+            .row_wise(true)
     }
 
     fn as_keys(&self) -> Rdd<(Key, ())> {
@@ -80,16 +89,7 @@ impl PyRdd {
         keeps_keys: bool,
         is_row_wise: bool,
     ) -> PyResult<Self> {
-        let kind = match kind {
-            "map" => StepKind::Map,
-            "mapValues" => StepKind::MapValues,
-            "keyBy" => StepKind::KeyBy,
-            "filter" => StepKind::Filter,
-            "flatMap" => StepKind::FlatMap,
-            "flatMapValues" => StepKind::FlatMapValues,
-            "partitions" => StepKind::Partitions,
-            other => return unknown("step", other),
-        };
+        let Some(kind) = StepKind::named(kind) else { return unknown("step", kind) };
         let sc = self.0.context();
         let current = sc.local_properties();
         sc.set_local_properties(properties.0.clone());
@@ -200,8 +200,8 @@ impl PyRdd {
     /// Unless the functions are `row_wise`, they could tell how often a key's total is begun.
     fn combine(&self, by: &PyPartitioner, functions: &Functions, row_wise: bool) -> Self {
         let pairs = keyed::live_pairs(&self.0).row_wise(row_wise && by.is_row_wise);
-        let combined = pairs.combine_with::<Equality, Live>(&by.rule, functions.clone());
-        Self(keyed::rows(&combined, |live| live.freeze().or_error()))
+        let combined = pairs.combine_with::<Equality, Live>(&by.rule, Combiners(functions.clone()));
+        Self(keyed::rows(&combined, |live| live.freeze()))
     }
 
     fn distinct(&self, by: &PyPartitioner) -> Self {
@@ -270,9 +270,9 @@ impl PyRdd {
         Self(self.0.try_map(keyed::as_pair))
     }
 
-    /// The top of a tree of merges. Its function reduces a whole partition.
+    /// The top of a tree of merges. Its function merges two rows.
     fn tree(&self, py: Python<'_>, depth: u32, merge: &Functions) -> PyResult<Self> {
-        let merge_each = |level| apply(&level, StepKind::Partitions, merge.clone(), 0);
+        let merge_each = |level| apply(&level, StepKind::Reduce, merge.clone(), 0);
         blocking(py, || self.0.clone().tree_with(depth, merge_each)).map(Self)
     }
 

@@ -1,12 +1,17 @@
-//! Live rows, which pass from one Python function to the next without being frozen.
+//! Rows that pass from one Python function to the next without being frozen.
+//!
+//! A step gives one live row, or a batch of unboxed ones. It is pulled again only when all of that
+//! has been consumed, so CPython sees the rows one by one, whichever steps are compiled.
 
 use pyo3::prelude::*;
-use vonk::embed::{BATCH, BatchTimer, Cursor, PartitionContext, Stream};
+use vonk::embed::{BatchTimer, PartitionContext, Stream};
 use vonk::{Error, Result};
 
-use super::convert::{freeze, thaw};
+use super::boxing::{to_object, to_value};
+use super::convert::freeze;
 use super::errors::{OrError, to_error};
 use super::ffi::{Object, release};
+use super::unboxed::Row;
 use crate::value::Value;
 
 /// The task has failed or been cancelled, and knows why. This keeps each row's result in a register.
@@ -14,15 +19,25 @@ pub struct Failed;
 
 pub type NextRow<'py> = Result<Option<Object<'py>>, Failed>;
 
-/// Live rows, pulled one at a time.
+/// What a step gives.
+pub enum Pulled<'py> {
+    Live(Object<'py>),
+    /// At least one row. They last until the step is pulled again.
+    Unboxed(&'static Vec<Row>),
+    Ended,
+}
+
+/// The rows of a step.
 pub struct Chain {
-    pull: Box<dyn for<'py> FnMut(Python<'py>) -> NextRow<'py>>,
+    pull: Box<dyn for<'py> FnMut(Python<'py>) -> Result<Pulled<'py>, Failed>>,
+    /// The rows of the latest batch that are still to be consumed.
+    pub unboxed: &'static [Row],
     part: PartitionContext,
 }
 
-/// The rows of a node's parent: live if that is a Python function, and otherwise frozen.
+/// The rows of a node's parent: fused if that is a Python function, and otherwise frozen.
 pub enum ParentRows {
-    Live(Chain),
+    Fused(Chain),
     Frozen(Stream<Value>),
 }
 
@@ -31,29 +46,18 @@ impl ParentRows {
         let parent = part.inputs().remove(0);
         parent
             .fused()
-            .map_or_else(|| parent.rows().map(Self::Frozen), |chain| chain.map(Self::Live))
+            .map_or_else(|| parent.rows().map(Self::Frozen), |chain| chain.map(Self::Fused))
     }
 
-    pub fn into_chain(self, part: &PartitionContext) -> Chain {
-        let mut rows = match self {
-            Self::Live(chain) => return chain,
-            Self::Frozen(rows) => Cursor::new(rows),
-        };
-        let own = part.clone();
-        Chain::new(part, move |py| {
-            let row = rows.next_of(BATCH).map_err(|error| fail(&own, error))?;
-            row.map(|row| thaw(py, &row).map_err(|error| fail(&own, to_error(error)))).transpose()
-        })
-    }
-
-    /// The rows in batches, through whichever of the two functions suits them.
-    pub fn map<T: 'static>(
+    /// The rows in batches, through whichever of the functions suits each.
+    pub fn map_each<T: 'static>(
         self,
         live: impl FnMut(Object<'_>) -> Result<T> + 'static,
+        unboxed: impl FnMut(Row) -> Result<T> + 'static,
         frozen: impl FnMut(Value) -> Result<T> + 'static,
     ) -> Stream<T> {
         match self {
-            Self::Live(chain) => chain.batches(live, |_, _| Ok(false)),
+            Self::Fused(chain) => chain.batches(live, unboxed, |_, _| Ok(false)),
             Self::Frozen(rows) => rows.try_map(frozen),
         }
     }
@@ -68,22 +72,51 @@ pub fn fail(part: &PartitionContext, error: Error) -> Failed {
 impl Chain {
     pub fn new(
         part: &PartitionContext,
-        pull: impl for<'py> FnMut(Python<'py>) -> NextRow<'py> + 'static,
+        pull: impl for<'py> FnMut(Python<'py>) -> Result<Pulled<'py>, Failed> + 'static,
     ) -> Self {
-        Self { pull: Box::new(pull), part: part.clone() }
+        Self { pull: Box::new(pull), unboxed: &[], part: part.clone() }
     }
 
+    /// A chain whose rows are all live.
+    pub fn live(
+        part: &PartitionContext,
+        mut pull: impl for<'py> FnMut(Python<'py>) -> NextRow<'py> + 'static,
+    ) -> Self {
+        Self::new(part, move |py| Ok(pull(py)?.map_or(Pulled::Ended, Pulled::Live)))
+    }
+
+    /// Pulls the step, once `unboxed` is empty. If it is empty after this too, gives the next row.
+    #[inline(always)]
+    pub fn advance<'py>(&mut self, py: Python<'py>) -> NextRow<'py> {
+        Ok(match (self.pull)(py)? {
+            Pulled::Live(row) => Some(row),
+            Pulled::Unboxed(rows) => {
+                self.unboxed = rows;
+                None
+            }
+            Pulled::Ended => None,
+        })
+    }
+
+    /// The next row, as an object.
     #[inline(always)]
     pub fn pull<'py>(&mut self, py: Python<'py>) -> NextRow<'py> {
-        (self.pull)(py)
+        if self.unboxed.is_empty()
+            && let Some(row) = self.advance(py)?
+        {
+            return Ok(Some(row));
+        }
+        let row = self.unboxed.split_off_first().map(|&row| to_object(py, row));
+        row.transpose().map_err(|error| fail(&self.part, to_error(error)))
     }
 
-    /// The rows in batches, through `convert`. `inspect` says whether a row may still change. Such a
-    /// row is the last of its batch, so it is consumed before the next row is made.
+    /// The rows in batches, through `live` or `unboxed`. `inspect` says whether a row may still
+    /// change. Such a row is the last of its batch, so it is consumed before the next row is made.
     #[inline(always)]
     pub fn batches<T: 'static>(
         mut self,
-        mut convert: impl FnMut(Object<'_>) -> Result<T> + 'static,
+        mut live: impl FnMut(Object<'_>) -> Result<T> + 'static,
+        mut unboxed: impl FnMut(Row) -> Result<T> + 'static,
         mut inspect: impl FnMut(Python<'_>, &T) -> Result<bool> + 'static,
     ) -> Stream<T> {
         let mut has_ended = false;
@@ -91,14 +124,20 @@ impl Chain {
             let timer = BatchTimer::start();
             Python::attach(|py| {
                 while !has_ended && batch.len() < want {
-                    let next = self.pull(py);
-                    let Some(row) =
-                        next.or_else(|Failed| self.part.check_cancelled().map(|()| None))?
-                    else {
-                        has_ended = true;
-                        break;
-                    };
-                    if inspect(py, batch.push_mut(convert(row)?))? || timer.is_up() {
+                    if let Some(&row) = self.unboxed.split_off_first() {
+                        inspect(py, batch.push_mut(unboxed(row)?))?;
+                    } else if let Some(row) = self
+                        .advance(py)
+                        .or_else(|Failed| self.part.check_cancelled().map(|()| None))?
+                    {
+                        if inspect(py, batch.push_mut(live(row)?))? {
+                            break;
+                        }
+                    } else {
+                        has_ended = self.unboxed.is_empty();
+                        continue;
+                    }
+                    if timer.is_up() {
                         break;
                     }
                 }
@@ -110,6 +149,7 @@ impl Chain {
 
 impl From<Chain> for Stream<Value> {
     fn from(chain: Chain) -> Self {
-        ParentRows::Live(chain).map(|row| freeze(&row).inspect(|_| release(row)).or_error(), Ok)
+        let live = |row: Object<'_>| freeze(&row).inspect(|_| release(row)).or_error();
+        chain.batches(live, to_value, |_, _| Ok(false))
     }
 }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
-use vonk::embed::PartitionContext;
+use vonk::embed::{NativeMode, PartitionContext};
 use vonk::{Accumulator, Bytes, Captured};
 
 use super::errors::attached;
@@ -24,6 +24,9 @@ pub struct Functions {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pickle {
     pub bytes: Bytes,
+    pub mode: NativeMode,
+    /// The scope in which the functions were shipped.
+    pub scope: u64,
     /// In the driver, the lineage keeps the files of the broadcasts that its functions read.
     #[serde(skip)]
     pub _broadcasts: Vec<OwnedFile>,

@@ -1,19 +1,22 @@
 //! Python's rows as keys and values, for the engine's keyed primitives.
 
+use std::convert::identity;
+
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
-use vonk::embed::{Combiner, RddExt};
+use vonk::embed::RddExt;
 use vonk::{Portable, Rdd, Result, capture};
+use vonk_compile::View;
 
+use super::boxing::to_value;
 use super::chain::ParentRows;
 use super::convert::{freeze, thaw};
 use super::errors::{OrError, attached};
-use super::ffi::{Object, consume, release};
-use super::fork;
-use super::functions::Functions;
+use super::ffi::{Object, release};
 use super::key::Key;
 use super::live::Live;
+use super::unboxed::Row;
 use crate::value::Value;
 
 /// The first item of a row as a key, and what `value` makes of the second. With `exactly`, the row
@@ -98,10 +101,11 @@ fn tuple_positions(items: &[Value], position: u32) -> u64 {
     inner.fold(1u64.rotate_left(position), |all, own| all | own)
 }
 
-/// The rows as `live` or `frozen` makes them. They have keys to be hashed, which `key_of` finds.
+/// The rows as `live`, `unboxed` or `frozen` makes them. They have keys to be hashed, which `key_of` finds.
 fn to_hash<T: 'static>(
     rows: &Rdd<Value>,
     live: impl Fn(Object<'_>) -> Result<T> + Portable,
+    unboxed: impl Fn(Row) -> Result<T> + Portable,
     frozen: impl Fn(Value) -> Result<T> + Portable,
     key_of: impl Fn(&T) -> &Key + Portable,
     value_may_change: impl Fn(Python<'_>, &T) -> bool + Portable,
@@ -111,9 +115,9 @@ fn to_hash<T: 'static>(
         let mut kinds = KeyKinds::new(*operation);
         let key_of = key_of.clone();
         Ok(match ParentRows::of(part)? {
-            ParentRows::Live(chain) => {
+            ParentRows::Fused(chain) => {
                 let value_may_change = value_may_change.clone();
-                chain.batches(live.clone(), move |py, row| {
+                chain.batches(live.clone(), unboxed.clone(), move |py, row| {
                     kinds.note(key_of(row))?;
                     Ok(key_of(row).may_change(py) || value_may_change(py, row))
                 })
@@ -139,10 +143,24 @@ fn split_frozen(row: Value, exactly: bool) -> Result<(Key, Value)> {
     }
 }
 
+#[inline(always)]
+fn split_unboxed<V>(
+    row: Row,
+    exactly: bool,
+    unboxed: impl Fn(Row) -> Result<V>,
+    frozen: impl Fn(Value) -> V,
+) -> Result<(Key, V)> {
+    match row.view() {
+        View::Tuple(&[key, value]) => Ok((Key::thawed_from(to_value(key)?)?, unboxed(value)?)),
+        _ => split_frozen(to_value(row)?, exactly).map(|(key, value)| (key, frozen(value))),
+    }
+}
+
 /// The rows as keys and frozen values. They stay in their partitions.
 pub fn pairs<const EXACTLY: bool>(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
     let live = |row: Object<'_>| split(row, EXACTLY, freeze);
-    to_hash(rows, live, |row| split_frozen(row, EXACTLY), |(key, _)| key, |_, _| false)
+    let unboxed = |row| split_unboxed(row, EXACTLY, to_value, identity);
+    to_hash(rows, live, unboxed, |row| split_frozen(row, EXACTLY), |(key, _)| key, |_, _| false)
         .preserves_partitioning()
 }
 
@@ -153,8 +171,9 @@ pub fn pairs_to_sort(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
         let (key, value) = split(row, true, freeze)?;
         Ok((if key.may_change(py) { Key::thawed_from(key.into_value()?)? } else { key }, value))
     };
-    let pairs =
-        rows.derive(move |part| Ok(ParentRows::of(part)?.map(live, |row| split_frozen(row, true))));
+    let unboxed = |row| split_unboxed(row, true, to_value, identity);
+    let frozen = |row| split_frozen(row, true);
+    let pairs = rows.derive(move |part| Ok(ParentRows::of(part)?.map_each(live, unboxed, frozen)));
     pairs.row_wise(true).preserves_partitioning()
 }
 
@@ -195,15 +214,17 @@ pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
     let live = |row: Object<'_>| split(row, true, |value| Ok(Live::seen(value)));
     let frozen = |row| {
         let (key, value) = split_frozen(row, true)?;
-        Ok((key, Live::thawed_from(&value).or_error()?))
+        Ok((key, Live::frozen(value)))
     };
-    to_hash(rows, live, frozen, |(key, _)| key, |py, (_, value)| value.may_change(py))
+    let unboxed = |row| split_unboxed(row, true, Live::boxed, Live::frozen);
+    to_hash(rows, live, unboxed, frozen, |(key, _)| key, |py, (_, value)| value.may_change(py))
         .preserves_partitioning()
 }
 
 /// Each whole row as a key.
 pub fn keys(rows: &Rdd<Value>) -> Rdd<Key> {
-    to_hash(rows, |row| Ok(Key::of(&row)), Key::thawed_from, |key| key, |_, _| false)
+    let unboxed = |row| Key::thawed_from(to_value(row)?);
+    to_hash(rows, |row| Ok(Key::of(&row)), unboxed, Key::thawed_from, |key| key, |_, _| false)
 }
 
 /// Keys and values as Python's pairs again.
@@ -216,35 +237,4 @@ pub fn rows<V: 'static>(
             Ok::<_, vonk::Error>(Value::pair(key.into_value()?, value(own)?))
         })
         .preserves_partitioning()
-}
-
-/// The three functions of `combineByKey`. In place of the first, `None` keeps the value.
-impl Combiner<Live, Live> for Functions {
-    #[inline]
-    fn create(&self, value: Live) -> Result<Live> {
-        attached(|py| match self.get(py, 0)? {
-            keep if keep.is_none() => Ok(value),
-            create => fork::contain(|| consume(&create, [value.into_object(py)])).map(Live::of),
-        })
-    }
-
-    #[inline(always)]
-    fn add(&self, combined: Live, value: Live) -> Result<Live> {
-        apply(self, 1, combined, value)
-    }
-
-    #[inline(always)]
-    fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
-        apply(self, 2, earlier, later)
-    }
-}
-
-#[inline(always)]
-fn apply(functions: &Functions, index: usize, a: Live, b: Live) -> Result<Live> {
-    Python::attach(|py| {
-        let function = functions.get(py, index).or_error()?;
-        let combined = fork::contain(|| consume(&function, [a.into_object(py), b.into_object(py)]));
-        release(function);
-        Ok(Live::of(combined.or_error()?))
-    })
 }

@@ -1,21 +1,28 @@
-//! Objects that stay live inside the engine, because the user's functions combine them.
+//! Values that the user's functions combine, inside the engine.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-use vonk::embed::{is_sizer, report_footprint};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use vonk::embed::{footprint, is_sizer, report_footprint};
+use vonk_compile::{Datum, Total, View};
 
+use super::boxing::{to_object, to_plain_value, to_value};
 use super::convert::{freeze, thaw};
+use super::errors::attached;
 use super::ffi::{Object, release};
 use super::mutability::may_change;
 use super::size::size_of_object;
 use crate::value::Value;
 
+/// A value stays in the form that its last user left it in.
 /// Numbers are kept unboxed: in a large table, following the pointer would miss the cache.
 pub enum Live {
     Int(i64),
     Float(f64),
     Object(Py<PyAny>),
+    Frozen(Box<Value>),
+    /// A large total, which native code changes in place.
+    Total(Box<Total>),
 }
 
 impl Clone for Live {
@@ -23,7 +30,10 @@ impl Clone for Live {
         match self {
             Self::Int(number) => Self::Int(*number),
             Self::Float(number) => Self::Float(*number),
-            Self::Object(object) => Self::Object(Python::attach(|py| object.clone_ref(py))),
+            Self::Frozen(value) => Self::Frozen(value.clone()),
+            _ => Self::Object(Python::attach(|py| {
+                self.to_object(py).expect("a total is plain data").unbind()
+            })),
         }
     }
 }
@@ -42,12 +52,25 @@ impl Live {
         Self::number(object).unwrap_or_else(|| Self::Object(object.clone().unbind()))
     }
 
-    #[inline]
-    pub fn thawed_from(value: &Value) -> PyResult<Self> {
+    #[inline(always)]
+    pub fn frozen(value: Value) -> Self {
         match value {
-            Value::Int(number) => Ok(Self::Int(*number)),
-            Value::Float(number) => Ok(Self::Float(*number)),
-            other => Python::attach(|py| Ok(Self::Object(thaw(py, other)?.unbind()))),
+            Value::Int(number) => Self::Int(number),
+            Value::Float(number) => Self::Float(number),
+            other => Self::Frozen(Box::new(other)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn boxed(row: Datum<'_>) -> vonk::Result<Self> {
+        match row.view() {
+            View::Int(number) => Ok(Self::Int(number)),
+            View::Float(number) => Ok(Self::Float(number)),
+            // A pickle would not keep the order of a set.
+            _ => match to_plain_value(row) {
+                Some(value) => Ok(Self::frozen(value)),
+                None => attached(|py| Ok(Self::Object(to_object(py, row)?.unbind()))),
+            },
         }
     }
 
@@ -60,20 +83,29 @@ impl Live {
     }
 
     #[inline(always)]
-    pub fn into_object(self, py: Python<'_>) -> Object<'_> {
+    pub fn to_object<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         match self {
-            Self::Int(number) => PyInt::new(py, number).into_any(),
-            Self::Float(number) => PyFloat::new(py, number).into_any(),
-            Self::Object(object) => object.into_bound(py),
+            Self::Int(number) => Ok(PyInt::new(py, *number).into_any()),
+            Self::Float(number) => Ok(PyFloat::new(py, *number).into_any()),
+            Self::Object(object) => Ok(object.bind(py).clone()),
+            Self::Frozen(value) => thaw(py, value),
+            Self::Total(total) => to_object(py, total.value()),
         }
     }
 
+    #[inline(always)]
+    pub fn into_object(self, py: Python<'_>) -> PyResult<Object<'_>> {
+        if let Self::Object(object) = self { Ok(object.into_bound(py)) } else { self.to_object(py) }
+    }
+
     #[inline]
-    pub fn freeze(&self) -> PyResult<Value> {
+    pub fn freeze(&self) -> vonk::Result<Value> {
         match self {
             Self::Int(number) => Ok(Value::Int(*number)),
             Self::Float(number) => Ok(Value::Float(*number)),
-            Self::Object(object) => Python::attach(|py| freeze(object.bind(py))),
+            Self::Frozen(value) => Ok(Value::clone(value)),
+            Self::Total(total) if total.is_tree() => to_value(total.value()),
+            _ => attached(|py| freeze(&self.to_object(py)?)),
         }
     }
 
@@ -82,25 +114,33 @@ impl Live {
     pub fn may_change(&self, py: Python<'_>) -> bool {
         matches!(self, Self::Object(object) if may_change(object.bind(py)))
     }
+
+    #[inline(always)]
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Int(_) | Self::Float(_) => size_of::<Self>(),
+            Self::Object(object) => Python::attach(|py| size_of_object(object.bind(py))),
+            Self::Frozen(value) => size_of::<Self>() + footprint(&**value),
+            Self::Total(total) => size_of::<Self>() + total.bytes(),
+        }
+    }
 }
 
 impl Serialize for Live {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            _ if !is_sizer::<S>() => {
-                self.freeze().map_err(ser::Error::custom)?.serialize(serializer)
-            }
-            Self::Object(object) => {
-                report_footprint(serializer, Python::attach(|py| size_of_object(object.bind(py))))
-            }
-            _ => report_footprint(serializer, size_of::<Self>()),
+            _ if is_sizer::<S>() => report_footprint(serializer, self.bytes()),
+            Self::Int(number) => serializer.serialize_i64(*number),
+            Self::Float(number) => serializer.serialize_f64(*number),
+            _ => self.freeze().map_err(ser::Error::custom)?.serialize(serializer),
         }
     }
 }
 
 impl<'de> Deserialize<'de> for Live {
+    #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::thawed_from(&Value::deserialize(deserializer)?).map_err(de::Error::custom)
+        Value::deserialize(deserializer).map(Self::frozen)
     }
 }

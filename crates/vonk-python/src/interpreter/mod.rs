@@ -1,8 +1,9 @@
-//! Live objects: turning values into them and back, and running the user's functions on them.
+//! Live objects and unboxed rows: turning values into them and back.
 //!
 //! An object that outlasts a call is kept as a `Py`, which is safe on any thread. Code that the
 //! engine calls back attaches to the interpreter, which is cheap since a task is attached already.
 
+pub mod boxing;
 pub mod chain;
 pub mod class;
 pub mod convert;
@@ -14,10 +15,10 @@ pub mod group;
 pub mod key;
 pub mod keyed;
 pub mod live;
-mod mutability;
+pub mod mutability;
 pub mod order;
 pub mod owned_file;
 pub mod partition_iterator;
 mod pickling;
 mod size;
-pub mod steps;
+pub mod unboxed;

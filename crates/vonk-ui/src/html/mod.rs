@@ -127,6 +127,7 @@ fn source(report: &Report) -> Markup {
                                     Some(text) => (text[indent.unwrap_or(0)..]),
                                     None => span.muted { (line.operations.join(", ")) },
                                 }
+                                @if let Some(how) = line.how_it_ran() { div.muted.ran { (how) } }
                             }
                         }
                     }

@@ -1,10 +1,12 @@
 //! What is worth the user's attention, in plain words.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use vonk_events::Scope;
 
 use super::scopes::call_site;
-use super::{Report, Stage, Status};
+use super::{Report, ScopeTotals, Stage, Status};
 use crate::units::{bytes, count, seconds};
 
 /// A loss of fewer seconds than this is not worth mentioning.
@@ -15,7 +17,7 @@ const NOTICEABLE: f64 = 0.2;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Finding {
-    /// `skew`, `spill`, `recomputed`, `idle cores` or `tiny tasks`.
+    /// `skew`, `spill`, `recomputed`, `interpreted`, `idle cores` or `tiny tasks`.
     pub kind: &'static str,
     pub operation: String,
     pub call_site: Option<String>,
@@ -54,7 +56,7 @@ pub(super) fn find(report: &Report) -> Vec<Finding> {
 
     // A loop has the same trouble in each round, and only the longest is told.
     let mut findings = Vec::<Finding>::new();
-    for new in of_stages.chain([recomputed(report)]).flatten() {
+    for new in of_stages.chain([recomputed(report)]).chain(interpreted(report)).flatten() {
         if !findings.iter().any(|old| (old.kind, &old.call_site) == (new.kind, &new.call_site)) {
             findings.push(new);
         }
@@ -129,6 +131,26 @@ fn tiny_tasks(stage: &Stage) -> Option<Finding> {
         seconds(median)
     );
     finding("tiny tasks", origin(stage)?, problem, "Ask for fewer partitions, or coalesce.")
+}
+
+/// The rounds of a loop count together.
+fn interpreted(report: &Report) -> Vec<Option<Finding>> {
+    let mut by_site = BTreeMap::<_, (f64, &ScopeTotals)>::new();
+    for own in report.scopes.iter().filter(|own| own.native_share.is_some_and(|share| share < 0.5))
+    {
+        let key = (&own.call_site, &own.name, &own.interpreted_because);
+        by_site.entry(key).or_insert((0.0, own)).0 += own.self_seconds.unwrap_or(0.0);
+    }
+    let mut slow: Vec<_> = by_site.into_values().filter(|(took, _)| *took > NOTICEABLE).collect();
+    slow.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let tell = |(took, own): (f64, &ScopeTotals)| {
+        let reason = own.interpreted_because.as_ref()?;
+        let problem =
+            format!("It took {}, and its function was interpreted: {reason}.", seconds(took));
+        let remedy = "Native code is many times as fast. Move what needs CPython to a step of its own, or write it in plain Python.";
+        finding("interpreted", &own.scope, problem, remedy)
+    };
+    slow.into_iter().map(tell).collect()
 }
 
 fn recomputed(report: &Report) -> Option<Finding> {

@@ -2,9 +2,10 @@
 
 pub(crate) mod dag;
 mod findings;
+pub(crate) mod native;
 mod scopes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -107,6 +108,8 @@ pub struct Stage {
     pub(crate) info: Arc<StageInfo>,
     #[serde(skip)]
     pub(crate) steps: Vec<scopes::Step>,
+    #[serde(skip)]
+    pub(crate) calls: HashMap<u64, native::Calls>,
 }
 
 #[derive(Serialize)]
@@ -262,6 +265,7 @@ impl Stage {
             tasks: tasks.collect(),
             info: stage.info.clone(),
             steps: scopes::steps(stage),
+            calls: stage.calls.clone(),
         }
     }
 }

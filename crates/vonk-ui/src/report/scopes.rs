@@ -7,6 +7,7 @@ use serde::Serialize;
 use vonk_events::{CallSite, RddInfo, Scope};
 
 use super::Stage;
+use super::native::Calls;
 use crate::history::{StageRecord, StepTotals};
 
 /// One RDD of a stage, or its sink.
@@ -52,6 +53,12 @@ pub struct ScopeTotals {
     pub total_seconds: Option<f64>,
     /// Its own time as a part of all scopes' time.
     pub share: Option<f64>,
+    /// The part of its Python functions' calls that ran as native code.
+    pub native_share: Option<f64>,
+    /// Why the others ran on CPython, with the line.
+    pub interpreted_because: Option<String>,
+    #[serde(skip)]
+    pub(crate) calls: Calls,
     #[serde(skip)]
     pub(crate) scope: Arc<Scope>,
     /// How many times over its partitions were computed.
@@ -84,6 +91,9 @@ pub(super) fn totals(stages: &[Stage]) -> Vec<ScopeTotals> {
                 self_seconds: None,
                 total_seconds: None,
                 share: None,
+                native_share: None,
+                interpreted_because: None,
+                calls: Calls::default(),
                 scope: scope.clone(),
                 times_computed: 0.0,
             });
@@ -97,6 +107,9 @@ pub(super) fn totals(stages: &[Stage]) -> Vec<ScopeTotals> {
                 own.times_computed += totals.computed as f64 / rdd.partitions.max(1) as f64;
             }
         }
+    }
+    for (id, calls) in stages.iter().flat_map(|stage| &stage.calls) {
+        all.entry(*id).and_modify(|own| own.calls.add(calls));
     }
 
     let mut scopes: Vec<_> = all.into_values().collect();
@@ -114,6 +127,8 @@ pub(super) fn totals(stages: &[Stage]) -> Vec<ScopeTotals> {
     let mut rows_of_last_child = HashMap::new();
     for totals in scopes.iter_mut().rev() {
         totals.share = totals.self_seconds.map(|own| own / whole.max(f64::MIN_POSITIVE));
+        totals.native_share = totals.calls.native_share();
+        totals.interpreted_because = totals.calls.interpreted_because().map(String::from);
         totals.rows_out =
             totals.rows_out.or(rows_of_last_child.get(&Some(totals.id)).copied().flatten());
         rows_of_last_child.entry(totals.parent).or_insert(totals.rows_out);
@@ -135,6 +150,27 @@ pub struct Line {
     pub rows_out: Option<u64>,
     pub self_seconds: Option<f64>,
     pub share: Option<f64>,
+    /// Each operation that has Python functions, and how they ran.
+    #[serde(skip)]
+    calls: Vec<(String, Calls)>,
+}
+
+impl Line {
+    /// How its functions ran, such as "filter: native · map: interpreted: calls print, line 12".
+    pub(crate) fn how_it_ran(&self) -> Option<String> {
+        let all: Vec<_> =
+            self.calls.iter().filter_map(|(name, own)| Some((name, own.in_words()?))).collect();
+        let (_, first) = all.first()?;
+        if all.iter().all(|(_, words)| words == first) {
+            return Some(first.clone());
+        }
+        Some(
+            all.iter()
+                .map(|(name, words)| format!("{name}: {words}"))
+                .collect::<Vec<_>>()
+                .join(" · "),
+        )
+    }
 }
 
 pub(super) fn lines(scopes: &[ScopeTotals], sources: &HashMap<CallSite, String>) -> Vec<Line> {
@@ -159,6 +195,7 @@ pub(super) fn lines(scopes: &[ScopeTotals], sources: &HashMap<CallSite, String>)
             rows_out: None,
             self_seconds: None,
             share: None,
+            calls: Vec::new(),
         };
         for totals in &scopes {
             if line.operations.len() < 8 && !line.operations.contains(&totals.name) {
@@ -167,6 +204,16 @@ pub(super) fn lines(scopes: &[ScopeTotals], sources: &HashMap<CallSite, String>)
             add(&mut line.rows_out, totals.rows_out.filter(|_| totals.name == *last));
             add(&mut line.self_seconds, totals.self_seconds);
             add(&mut line.share, totals.share);
+            // The rounds of a loop are told as one, unless they ran differently.
+            let reason = totals.calls.interpreted_because();
+            let is_alike = |(name, own): &&mut (String, Calls)| {
+                *name == totals.name && own.interpreted_because() == reason
+            };
+            if let Some((_, own)) = line.calls.iter_mut().find(is_alike) {
+                own.add(&totals.calls);
+            } else if line.calls.len() < 8 && totals.native_share.is_some() {
+                line.calls.push((totals.name.clone(), totals.calls.clone()));
+            }
         }
         line
     };

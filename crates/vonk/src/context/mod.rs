@@ -20,6 +20,7 @@ pub(crate) use checkpoints::PendingCheckpoint;
 pub(crate) use jobs::JobOptions;
 pub(crate) use node_ref::NodeRef;
 pub use scopes::{LocalProperties, ScopeGuard, ScopeOptions};
+pub use settings::NativeMode;
 pub(crate) use settings::Settings;
 pub use shared_variables::{Accumulate, Accumulator, Broadcast};
 

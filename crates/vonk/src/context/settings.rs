@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 use vonk_events::Redactor;
 
 use crate::backend::{Deployment, Executors, RaySettings};
@@ -11,9 +12,10 @@ use crate::format::Decoding;
 use crate::store::{StoragePath, local_path};
 use crate::{Conf, Error, Result};
 
-const OWN_KEYS: [&str; 6] = [
+const OWN_KEYS: [&str; 7] = [
     "vonk.memory",
     "vonk.output.sync",
+    "vonk.python.native",
     "vonk.ray.patience",
     "vonk.ray.python",
     "vonk.text.encoding",
@@ -34,6 +36,33 @@ pub(crate) struct Settings {
     pub shows_progress: bool,
     pub decoding: Decoding,
     pub redactor: Redactor,
+    pub native_mode: NativeMode,
+}
+
+/// The setting `vonk.python.native`: whether Python functions run as native code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NativeMode {
+    /// Where they can, and it pays.
+    #[default]
+    Auto,
+    /// Never.
+    Off,
+    /// From the first row, and a function that cannot be compiled fails its job.
+    Require,
+    /// From the first row, and each native call is compared with CPython's.
+    Verify,
+}
+
+impl NativeMode {
+    fn parse(name: &str) -> Option<Self> {
+        let all = [
+            ("auto", Self::Auto),
+            ("off", Self::Off),
+            ("require", Self::Require),
+            ("verify", Self::Verify),
+        ];
+        all.into_iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, mode)| mode)
+    }
 }
 
 impl Settings {
@@ -99,6 +128,9 @@ impl Settings {
         };
         Ok(Self {
             deployment: Deployment { executors, cores: master.cores, memory: memory as usize },
+            native_mode: conf
+                .read("vonk.python.native", "auto, off, require or verify", NativeMode::parse)?
+                .unwrap_or_default(),
             max_failures: max_failures.unwrap_or(default_failures) as u32,
             default_parallelism: number("spark.default.parallelism")?,
             local_dir: local_dir.unwrap_or_else(std::env::temp_dir),

@@ -7,7 +7,7 @@ use easy_ext::ext;
 use vonk_events::{Listener, Properties};
 
 use crate::backend::Executors;
-use crate::context::{Frontend, ScopeGuard, Settings};
+use crate::context::{Frontend, NativeMode, ScopeGuard, Settings};
 use crate::storage::Scratch;
 use crate::stream::Stream;
 use crate::{CallSite, Captured, Conf, Context, Data, Portable, Rdd, Result, ScopeOptions};
@@ -71,6 +71,11 @@ pub impl Context {
     /// `text` without the secrets of the settings, and without what looks like one.
     fn redact(&self, text: &str) -> String {
         Context::redact(self, text)
+    }
+
+    /// Whether the front's functions are to run as native code.
+    fn native_mode(&self) -> NativeMode {
+        self.0.settings.native_mode
     }
 
     /// The private folder that goes when the context stops.

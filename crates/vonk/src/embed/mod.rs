@@ -44,7 +44,7 @@ mod context;
 mod errors;
 mod rdd;
 
-pub use vonk_events as events;
+pub use vonk_events::{self as events, FunctionMetrics};
 
 pub use context::ContextExt;
 pub use errors::{encoded_error, foreign_error};
@@ -53,7 +53,7 @@ pub use rdd::RddExt;
 // Workers, and the files that they share.
 pub use crate::backend::{Build, Image, Launcher, serve};
 pub use crate::conf::{OWN_PYTHON, SUBMITTED};
-pub use crate::context::{Frontend, ScopeGuard};
+pub use crate::context::{Frontend, NativeMode, ScopeGuard};
 pub use crate::shuffle::MapOutputFiles;
 pub use crate::storage::Scratch;
 pub use crate::store::{StoragePath, local_path};

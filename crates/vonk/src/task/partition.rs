@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::de::DeserializeOwned;
-use vonk_events::{RddId, StorageLevel, TaskMetrics};
+use vonk_events::{FunctionMetrics, RddId, StorageLevel, TaskMetrics};
 
 use super::meter::{BatchSizer, MeterSlot};
 use super::running::{CURRENT, RunningTask};
@@ -116,6 +116,11 @@ impl PartitionContext {
             let slot = self.slot();
             self.task.meter.borrow_mut().transfer(host, slot, rows, nanos);
         }
+    }
+
+    /// Tells the driver how one of the front's functions ran in this task.
+    pub fn report_function(&self, calls: FunctionMetrics) {
+        self.record(|metrics| metrics.functions.push(calls));
     }
 
     /// Runs `hook` once the task has done its work, and before it reports success.

@@ -1,0 +1,70 @@
+//! Deep copies, which keep a container that occurs twice as one.
+
+use foldhash::HashMap;
+
+use super::{Container, DEEPEST, Datum, Runtime, Tag, View};
+
+/// Copies values of `'h` into an arena of `'t`.
+struct Copier<'h, 't> {
+    target: Runtime<'t>,
+    copies: HashMap<*const Container<'h>, &'t Container<'t>>,
+    /// Containers are filled later, so that no nesting of them can overflow the stack.
+    unfilled: Vec<(Datum<'h>, &'t Container<'t>)>,
+}
+
+impl<'t> Runtime<'t> {
+    /// A copy of `value` and of all its parts. It must hold no group and no opaque object.
+    pub fn copy(&self, value: Datum<'_>) -> Option<Datum<'t>> {
+        let mut copier = Copier { target: *self, copies: HashMap::default(), unfilled: Vec::new() };
+        let copy = copier.begin(value, 0)?;
+        while let Some((original, container)) = copier.unfilled.pop() {
+            copier.fill(original, container)?;
+        }
+        Some(copy)
+    }
+}
+
+impl<'h, 't> Copier<'h, 't> {
+    fn begin(&mut self, value: Datum<'h>, depth: u32) -> Option<Datum<'t>> {
+        let target = self.target;
+        Some(match value.view() {
+            View::None => Datum::NONE,
+            View::Bool(truth) => truth.into(),
+            View::Int(number) => number.into(),
+            View::Float(number) => number.into(),
+            View::Str(text) => target.text(text)?.into(),
+            View::Bytes(bytes) => View::Bytes(target.concat(&[bytes])?).into(),
+            View::Tuple(items) if depth <= DEEPEST => {
+                View::Tuple(self.begin_all(items, depth + 1)?).into()
+            }
+            View::List(own) | View::Dict(own) | View::Set(own) => {
+                let copy = match self.copies.get(&std::ptr::from_ref(own)) {
+                    Some(&copy) => copy,
+                    None => {
+                        let copy = target.owned(&mut [])?;
+                        self.copies.insert(own, copy);
+                        self.unfilled.push((value, copy));
+                        copy
+                    }
+                };
+                value.with_container(copy)
+            }
+            View::Tuple(_) | View::Group(_) | View::Opaque(_) => return None,
+        })
+    }
+
+    fn begin_all(&mut self, items: &[Datum<'h>], depth: u32) -> Option<&'t mut [Datum<'t>]> {
+        let target = self.target;
+        target.slice_with(items.len(), |index| self.begin(items[index], depth))
+    }
+
+    fn fill(&mut self, original: Datum<'h>, copy: &'t Container<'t>) -> Option<()> {
+        let own = original.container()?;
+        let items = self.begin_all(own.items(), 0)?;
+        self.target.refill(copy, items)?;
+        if !own.is_ordered() {
+            self.target.lose_order(copy)?;
+        }
+        if original.tag() == Tag::List { Some(()) } else { self.target.index(copy) }
+    }
+}

@@ -1,0 +1,231 @@
+//! A call is a transaction: it allocates within a budget, and its changes can be undone.
+
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use bumpalo::Bump;
+
+use super::Datum;
+use crate::host::Host;
+
+/// A call that needs more memory than this is left to CPython, which frees as it goes.
+const CALL_BYTES: usize = 32 << 20;
+
+/// Memory for values. It is freed all at once.
+#[derive(Default)]
+pub struct Arena {
+    bump: Bump,
+    used: Cell<usize>,
+}
+
+impl Arena {
+    pub(crate) fn with_capacity(bytes: usize) -> Self {
+        Self { bump: Bump::with_capacity(bytes), used: Cell::new(0) }
+    }
+
+    /// The bytes that values take.
+    #[inline(always)]
+    pub fn used(&self) -> usize {
+        self.used.get()
+    }
+
+    pub(crate) fn reserved(&self) -> usize {
+        self.bump.allocated_bytes_including_metadata()
+    }
+
+    /// Frees every value.
+    pub fn reset(&mut self) {
+        self.bump.reset();
+        self.used.set(0);
+    }
+}
+
+/// What the calls of one function have in common.
+pub struct Context {
+    /// The two words of the value whose type the code did not expect.
+    unexpected: Cell<Datum<'static>>,
+    /// Tells what this call has made from all that is older.
+    pub(super) stamp: Cell<u64>,
+    /// The arena may grow until it uses this many bytes.
+    limit: Cell<usize>,
+    /// Words that the call has changed, and what they held.
+    undo: RefCell<Vec<(*mut usize, usize)>>,
+    /// Whether the arena is a combiner's total, which outlasts the call.
+    pub(super) keeps_total: bool,
+    pub(crate) host: Rc<dyn Host>,
+    pub(crate) is_cancelled: Box<dyn Fn() -> bool>,
+    /// Where text is put together, before it is copied to the arena.
+    text: Cell<String>,
+}
+
+impl Context {
+    pub(crate) const UNEXPECTED: i32 = std::mem::offset_of!(Self, unexpected) as i32;
+
+    /// A context whose loops end when `is_cancelled` says so.
+    pub fn new(host: Rc<dyn Host>, keeps_total: bool, is_cancelled: Box<dyn Fn() -> bool>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self {
+            unexpected: Cell::new(Datum::NONE),
+            stamp: Cell::new(NEXT.fetch_add(1, Relaxed) << 38),
+            limit: Cell::new(usize::MAX),
+            undo: RefCell::default(),
+            keeps_total,
+            host,
+            is_cancelled,
+            text: Cell::default(),
+        }
+    }
+
+    /// Whether its calls are a combiner's.
+    pub fn keeps_total(&self) -> bool {
+        self.keeps_total
+    }
+}
+
+/// An arena, and the context of the calls that allocate in it. `None` from any method is a bail.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Runtime<'h> {
+    pub(crate) context: &'h Context,
+    arena: &'h Arena,
+}
+
+impl<'h> Runtime<'h> {
+    /// Until a call begins, values may be made without limit.
+    #[inline(always)]
+    pub fn new(context: &'h Context, arena: &'h Arena) -> Self {
+        context.limit.set(usize::MAX);
+        context.undo.borrow_mut().clear();
+        Self { context, arena }
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(&self) {
+        let context = self.context;
+        let used = self.arena.used();
+        context.stamp.set(context.stamp.get() + 1);
+        // A large total must be able to double its buffers.
+        context.limit.set(3 * used + CALL_BYTES);
+        context.undo.borrow_mut().clear();
+    }
+
+    /// Whether the latest call has changed anything that it did not make.
+    #[inline(always)]
+    pub fn has_changed(&self) -> bool {
+        !self.context.undo.borrow().is_empty()
+    }
+
+    /// Takes back the changes of the latest call.
+    pub fn undo(&self) {
+        for (place, word) in self.context.undo.borrow_mut().drain(..).rev() {
+            // SAFETY: the place was noted since this runtime was made, so it is still borrowed.
+            unsafe { place.write(word) };
+        }
+    }
+
+    /// Notes what `place` holds, before the call changes it.
+    ///
+    /// # Safety
+    /// `place` must be initialised whole words, which may be written to for `'h`.
+    #[inline]
+    pub(super) unsafe fn note<T>(&self, place: *mut T) -> Option<()> {
+        let mut undo = self.context.undo.borrow_mut();
+        for index in 0..size_of::<T>() / size_of::<usize>() {
+            // SAFETY: the word lies within the place.
+            undo.push(unsafe {
+                (place.cast::<usize>().add(index), *place.cast::<usize>().add(index))
+            });
+        }
+        (size_of_val(&**undo) <= self.context.limit.get()).then_some(())
+    }
+
+    /// The value that made compiled code leave to learn a type.
+    ///
+    /// # Safety
+    /// The latest call must have left for that reason.
+    pub(crate) unsafe fn unexpected(&self) -> Datum<'h> {
+        // SAFETY: that call has stored one of its own values.
+        unsafe { std::mem::transmute(self.context.unexpected.get()) }
+    }
+
+    /// Whether the call may allocate `bytes` more.
+    #[inline(always)]
+    pub(crate) fn affords(&self, bytes: usize) -> Option<()> {
+        (bytes <= self.context.limit.get().saturating_sub(self.arena.used())).then_some(())
+    }
+
+    /// Counts work that CPython need not do against the budget, so that it cannot add up unseen.
+    #[inline(always)]
+    pub(crate) fn spend(&self, bytes: usize) -> Option<()> {
+        self.context.limit.set(self.context.limit.get().checked_sub(bytes)?);
+        Some(())
+    }
+
+    /// Room for `count` values of `T`, uninitialised.
+    #[inline(always)]
+    pub(crate) fn room<T>(&self, count: usize) -> Option<*mut T> {
+        let layout = Layout::array::<T>(count).ok()?;
+        self.affords(layout.size())?;
+        self.arena.used.set(self.arena.used() + layout.size());
+        Some(self.arena.bump.try_alloc_layout(layout).ok()?.as_ptr().cast())
+    }
+
+    /// `count` values, each as `item` gives it.
+    #[inline(always)]
+    pub fn slice_with<T: Copy>(
+        &self,
+        count: usize,
+        mut item: impl FnMut(usize) -> Option<T>,
+    ) -> Option<&'h mut [T]> {
+        let start = self.room::<T>(count)?;
+        for index in 0..count {
+            let item = item(index)?;
+            // SAFETY: there is room for `count` items.
+            unsafe { start.add(index).write(item) };
+        }
+        // SAFETY: every item is written, and the arena is borrowed for `'h`.
+        Some(unsafe { std::slice::from_raw_parts_mut(start, count) })
+    }
+
+    /// The items of `parts`, one after another.
+    #[inline(always)]
+    pub fn concat<T: Copy>(&self, parts: &[&[T]]) -> Option<&'h mut [T]> {
+        let count = parts.iter().map(|part| part.len()).sum();
+        let start = self.room::<T>(count)?;
+        let mut filled = 0;
+        for part in parts {
+            // SAFETY: the room is new, and as long as the parts together.
+            unsafe { start.add(filled).copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            filled += part.len();
+        }
+        // SAFETY: every item is written, and the arena is borrowed for `'h`.
+        Some(unsafe { std::slice::from_raw_parts_mut(start, count) })
+    }
+
+    /// A copy of `text` in the arena.
+    #[inline(always)]
+    pub fn text(&self, text: &str) -> Option<&'h str> {
+        self.join_texts(text, "")
+    }
+
+    #[inline(always)]
+    pub(crate) fn join_texts(&self, first: &str, second: &str) -> Option<&'h str> {
+        let bytes = self.concat(&[first.as_bytes(), second.as_bytes()])?;
+        // SAFETY: these are the bytes of two strings.
+        Some(unsafe { str::from_utf8_unchecked(bytes) })
+    }
+
+    /// The text that `write` puts together.
+    #[inline(always)]
+    pub(crate) fn write(&self, write: impl FnOnce(&mut String) -> Option<()>) -> Option<&'h str> {
+        let mut text = self.context.text.take();
+        text.clear();
+        let written = write(&mut text).and_then(|()| self.text(&text));
+        self.context.text.set(text);
+        written
+    }
+}

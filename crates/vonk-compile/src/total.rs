@@ -1,0 +1,115 @@
+//! A combiner's total, which its function changes in place.
+
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use crate::kernel::{Bail, Captures, Kernel};
+use crate::runtime::{Arena, Context, Datum, Runtime, View};
+
+/// A total is copied to a new arena once it has made as much garbage as its size, and this much more.
+const SLACK: usize = 384;
+
+/// A value in an arena of its own. A container may occur in it twice.
+pub struct Total {
+    value: Datum<'static>,
+    arena: Arena,
+    /// The bytes that the arena used after the latest copy.
+    live: usize,
+    /// The value may point into these.
+    captures: Vec<Arc<Captures>>,
+}
+
+// SAFETY: a total owns all that it points to, or shares what never changes.
+unsafe impl Send for Total {}
+// SAFETY: `&Total` only reads. Changing a container takes a `Runtime`, which only `&mut Total` lends.
+unsafe impl Sync for Total {}
+
+/// Puts a value in a total's arena, with containers that are all [`crate::Access::Owned`].
+pub trait Operand: for<'h> FnOnce(Runtime<'h>) -> Option<Datum<'h>> {}
+impl<F: for<'h> FnOnce(Runtime<'h>) -> Option<Datum<'h>>> Operand for F {}
+
+/// # Safety
+/// The result must be used only while what `value` points to is kept.
+unsafe fn unbind<'t>(value: Datum<'_>) -> Datum<'t> {
+    // SAFETY: only the lifetime changes.
+    unsafe { std::mem::transmute(value) }
+}
+
+fn is_immutable(value: Datum<'_>, depth: u32) -> bool {
+    match value.view() {
+        View::Tuple(items) => depth < 4 && items.iter().all(|&item| is_immutable(item, depth + 1)),
+        _ => value.is_scalar(),
+    }
+}
+
+impl Total {
+    /// The total that `make` gives. The context must be one that keeps totals.
+    pub fn new(context: &Context, make: impl Operand) -> Option<Self> {
+        Self::sized(context, SLACK, make)
+    }
+
+    fn sized(context: &Context, bytes: usize, make: impl Operand) -> Option<Self> {
+        let arena = Arena::with_capacity(bytes);
+        // SAFETY: the arena is kept beside the value, and its chunks never move.
+        let value = unsafe { unbind(make(Runtime::new(context, &arena))?) };
+        Some(Self { value, live: arena.used(), arena, captures: Vec::new() })
+    }
+
+    /// The total as it is now.
+    pub fn value(&self) -> Datum<'_> {
+        // SAFETY: the value is borrowed for no longer than its arena.
+        unsafe { unbind(self.value) }
+    }
+
+    /// Whether the value is flat enough to be sure that no container occurs in it twice.
+    pub fn is_tree(&self) -> bool {
+        let value = [self.value()];
+        value[0]
+            .container()
+            .map_or(&value[..], |own| own.items())
+            .iter()
+            .all(|&item| is_immutable(item, 0))
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.arena.reserved()
+    }
+
+    /// Replaces the value with what `kernel` gives for it and `operand`. After a bail, it is as before.
+    pub fn update(
+        &mut self,
+        context: &Context,
+        kernel: &Kernel,
+        operand: impl Operand,
+    ) -> Result<(), Bail> {
+        if !kernel.captures.is_empty()
+            && !self.captures.iter().any(|own| Arc::ptr_eq(own, &kernel.captures))
+        {
+            self.captures.push(kernel.captures.clone());
+        }
+        let rt = Runtime::new(context, &self.arena);
+        let operand = operand(rt)
+            .ok_or_else(|| Bail::for_row("gets a value that only CPython can combine"))?;
+        let result = kernel.call_unbound(&rt, [self.value(), operand])?;
+        if rt.admit(result).is_none() {
+            rt.undo();
+            return Err(Bail::for_row("keeps something that it has captured"));
+        }
+        // SAFETY: the result lies in the arena, in the captures that are kept, or in lasting text.
+        self.value = unsafe { unbind(result) };
+        if self.arena.used() > 2 * self.live + SLACK {
+            self.compact(context);
+        }
+        Ok(())
+    }
+
+    fn compact(&mut self, context: &Context) {
+        let bytes = 2 * self.live.min(SLACK) + SLACK;
+        match Self::sized(context, bytes, |rt| rt.copy(self.value())) {
+            Some(copy) => *self = copy,
+            None => self.live = self.arena.used(),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A row-wise function's native code, at work on a batch of rows.
+
+#![allow(unsafe_code)]
+
+use pyo3::prelude::*;
+use vonk::Result;
+use vonk::embed::{BatchTimer, NativeMode};
+use vonk_compile::{Arena, Bail, Datum, Kernel, Runtime, View};
+
+use super::tier::Tier;
+use crate::interpreter::boxing::to_object;
+use crate::interpreter::errors::OrError;
+use crate::interpreter::unboxed::{Row, unbind};
+
+/// A batch ends once it has so many rows or bytes, so that it stays in the processor's cache.
+pub const MOST_ROWS: usize = 1024;
+const MOST_BYTES: usize = 128 << 10;
+
+/// What a step makes of its function's result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Row,
+    Test,
+    Items,
+}
+
+/// The rows that a step has made, and the arena that they lie in.
+#[derive(Default)]
+pub struct Batch {
+    arena: Arena,
+    pub rows: Vec<Row>,
+}
+
+/// How many input rows were done, and why the next one cannot be.
+pub type Progress = (usize, Option<Bail>);
+
+impl Batch {
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        if self.arena.used() > 0 {
+            self.arena.reset();
+        }
+    }
+
+    /// The rows, for the next step.
+    ///
+    /// # Safety
+    /// They must not be used after this batch, or what its rows borrow, has changed or gone.
+    #[inline(always)]
+    pub unsafe fn lend(&self) -> &'static Vec<Row> {
+        // SAFETY: as the caller promises.
+        unsafe { &*std::ptr::from_ref(&self.rows) }
+    }
+
+    /// Calls the kernel for each of `inputs`, until one bails or the batch is full.
+    ///
+    /// # Safety
+    /// The kernel, and what `unbox` borrows, must be kept until the batch is cleared.
+    #[inline(always)]
+    pub unsafe fn fill<T>(
+        &mut self,
+        py: Python<'_>,
+        tier: &Tier,
+        usage: Use,
+        inputs: &[T],
+        unbox: impl for<'h> Fn(&Runtime<'h>, &'h T) -> Option<Datum<'h>>,
+    ) -> Result<Progress> {
+        let kernel = tier.kernel.as_ref().expect("the tier is native");
+        let verifies = tier.mode == NativeMode::Verify;
+        let timer = BatchTimer::start();
+        for (done, input) in inputs.iter().enumerate() {
+            let rt = Runtime::new(&tier.context, &self.arena);
+            let Some(row) = unbox(&rt, input) else {
+                return Ok((
+                    done,
+                    Some(Bail::for_row("gets a row that is shared, large or not plain data")),
+                ));
+            };
+            let original = verifies.then(|| to_object(py, row)).transpose().or_error()?;
+            // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
+            let give = |row| self.rows.push(unsafe { unbind(row) });
+            match call(kernel, &rt, usage, row, give) {
+                Ok(result) if let Some(original) = original => {
+                    tier.verify(&[original], &to_object(py, result).or_error()?)?
+                }
+                Ok(_) => {}
+                Err(bail) => return Ok((done, Some(bail))),
+            }
+            if self.rows.len() >= MOST_ROWS || self.arena.used() > MOST_BYTES || timer.is_up() {
+                return Ok((done + 1, None));
+            }
+        }
+        Ok((inputs.len(), None))
+    }
+}
+
+/// Gives the rows that the function makes of `row`, and then its result.
+#[inline(always)]
+fn call<'h>(
+    kernel: &'h Kernel,
+    rt: &Runtime<'h>,
+    usage: Use,
+    row: Datum<'h>,
+    mut give: impl FnMut(Datum<'h>),
+) -> Result<Datum<'h>, Bail> {
+    let result = kernel.call(rt, [row, Datum::NONE])?;
+    match usage {
+        Use::Row if rt.give(result).is_some() => give(result),
+        Use::Test if !rt.has_changed() || rt.give(row).is_some() => {
+            if matches!(result.view(), View::Bool(true)) {
+                give(row);
+            }
+        }
+        Use::Items
+            if let Some(items) = result.items()
+                && items.iter().all(|&item| rt.give(item).is_some()) =>
+        {
+            items.iter().copied().for_each(give);
+            return Ok(items.into());
+        }
+        _ => {
+            rt.undo();
+            return Err(Bail::for_row(UNFIT));
+        }
+    }
+    Ok(result)
+}
+
+const UNFIT: &str =
+    "gives something that it has captured, one container twice, or a set in CPython's own order";

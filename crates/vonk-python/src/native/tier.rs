@@ -1,0 +1,261 @@
+//! When a function runs as native code, and the count of its calls each way.
+//!
+//! Compiling takes some milliseconds, so a task's first calls are interpreted. A function that
+//! bails too often goes back to CPython, and is tried again ever more rarely.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use vonk::embed::{FunctionMetrics, NativeMode, PartitionContext};
+use vonk::{Error, Result};
+use vonk_compile::{Bail, Captures, Compiler, Context, FAULT, Kernel};
+
+use super::host::{compiler, host};
+use crate::interpreter::errors::{OrError, attached};
+use crate::interpreter::ffi::Object;
+use crate::interpreter::mutability::may_change;
+use crate::interpreter::unboxed::Importer;
+
+pub const OFF: &str = "vonk.python.native is off";
+
+const WARM_UP_CALLS: u64 = 1024;
+const WARM_UP_NANOS: u64 = 3_000_000;
+/// Copying one captured value takes about a quarter of this.
+const NANOS_PER_CAPTURED_VALUE: u64 = 200;
+
+/// How often a function has been called each way, in one task.
+#[derive(Default)]
+pub struct Tally {
+    native: Cell<u64>,
+    interpreted: Cell<u64>,
+    because: RefCell<Option<Bail>>,
+}
+
+impl Tally {
+    /// A tally that is reported for `scope` when the task has succeeded.
+    pub fn of(part: &PartitionContext, scope: u64) -> Rc<Self> {
+        let tally = Rc::<Self>::default();
+        let (own, task) = (tally.clone(), part.clone());
+        part.on_success(move || {
+            let because = own
+                .because
+                .take()
+                .map_or_else(|| FunctionMetrics::TOO_FEW_ROWS.into(), |bail| bail.to_string());
+            let (native_calls, interpreted_calls) = (own.native.get(), own.interpreted.get());
+            let interpreted_because = (interpreted_calls > 0).then_some(because);
+            task.report_function(FunctionMetrics {
+                scope,
+                native_calls,
+                interpreted_calls,
+                interpreted_because,
+            });
+            Ok(())
+        });
+        tally
+    }
+
+    #[inline(always)]
+    pub fn count_native(&self, calls: u64) {
+        self.native.set(self.native.get() + calls);
+    }
+
+    #[inline(always)]
+    pub fn count_interpreted(&self) {
+        self.interpreted.set(self.interpreted.get() + 1);
+    }
+
+    pub fn blame(&self, bail: Bail) {
+        self.because.replace(Some(bail));
+    }
+}
+
+/// What `vonk._compile.steps.prepare` gives, unless it gives a reason.
+#[derive(FromPyObject)]
+struct Prepared<'py>(String, Bound<'py, PyTuple>, bool, bool);
+
+pub struct Tier {
+    pub mode: NativeMode,
+    /// A key of `vonk._compile.steps`'s wrappers.
+    pub kind: &'static str,
+    pub function: Py<PyAny>,
+    compiler: Rc<Compiler>,
+    pub context: Context,
+    /// While there is one, calls try it first.
+    pub kernel: Option<Kernel>,
+    pub tally: Rc<Tally>,
+    interpreted: u64,
+    /// Native code is tried after so many interpreted calls, or so much time.
+    due: (u64, u64),
+    /// The bails that the present kernel has had, and the native calls that came before it.
+    bails: u64,
+    native_before: u64,
+    /// Whether a call on CPython could change the data that the kernel has copied.
+    is_volatile: bool,
+    /// Whether a call has given out a container that it may have captured.
+    has_leaked: bool,
+    is_users: bool,
+}
+
+impl Tier {
+    pub const CREATE: &str = "create";
+    pub const COMBINE: &str = "combine";
+
+    pub fn new(
+        part: &PartitionContext,
+        mode: NativeMode,
+        kind: &'static str,
+        function: Py<PyAny>,
+        tally: Rc<Tally>,
+    ) -> Self {
+        let task = part.clone();
+        let is_cancelled = Box::new(move || task.check_cancelled().is_err());
+        if mode == NativeMode::Off {
+            tally.blame(Bail::for_code(OFF));
+        }
+        Self {
+            mode,
+            kind,
+            function,
+            compiler: compiler(),
+            context: Context::new(
+                host(),
+                matches!(kind, Self::CREATE | Self::COMBINE),
+                is_cancelled,
+            ),
+            kernel: None,
+            tally,
+            interpreted: 0,
+            due: match mode {
+                NativeMode::Auto => (WARM_UP_CALLS, WARM_UP_NANOS),
+                NativeMode::Off => (u64::MAX, u64::MAX),
+                NativeMode::Require | NativeMode::Verify => (0, 0),
+            },
+            bails: 0,
+            native_before: 0,
+            is_volatile: false,
+            has_leaked: false,
+            is_users: true,
+        }
+    }
+
+    /// Whether the next call should try native code. `nanos` is the function's time so far.
+    #[inline(always)]
+    pub fn is_native(&mut self, nanos: u64) -> Result<bool> {
+        if self.kernel.is_none() && (self.interpreted >= self.due.0 || nanos >= self.due.1) {
+            self.start(nanos)?;
+        }
+        Ok(self.kernel.is_some())
+    }
+
+    /// Whether calls on CPython take so long that copying a large row for native code pays.
+    pub fn is_slow(&self, nanos: u64) -> bool {
+        self.mode != NativeMode::Auto
+            || self.interpreted < WARM_UP_CALLS
+            || nanos > 1000 * (self.interpreted + self.tally.native.get())
+    }
+
+    #[inline(always)]
+    pub fn count_interpreted(&mut self) {
+        self.interpreted += 1;
+        self.tally.count_interpreted();
+    }
+
+    /// Looks at what a call on CPython has given out.
+    #[inline(always)]
+    pub fn note_result(&mut self, result: &Object<'_>) {
+        if (self.interpreted <= WARM_UP_CALLS || self.is_volatile) && !self.has_leaked {
+            self.has_leaked = may_change(result);
+        }
+    }
+
+    #[cold]
+    fn start(&mut self, nanos: u64) -> Result<()> {
+        self.due = (
+            self.interpreted.saturating_mul(8).max(WARM_UP_CALLS),
+            nanos.saturating_mul(8).max(WARM_UP_NANOS),
+        );
+        (self.bails, self.native_before) = (0, self.tally.native.get());
+        match attached(|py| self.prepare(py, nanos))? {
+            Ok(kernel) => self.kernel = Some(kernel),
+            Err(bail) => {
+                if bail.is_in_code {
+                    self.due = (u64::MAX, u64::MAX);
+                }
+                self.blame(bail)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, py: Python<'_>, nanos: u64) -> PyResult<Result<Kernel, Bail>> {
+        let prepared = py
+            .import("vonk._compile.steps")?
+            .call_method1("prepare", (self.kind, &self.function))?;
+        if let Ok(reason) = prepared.extract::<String>() {
+            return Ok(Err(Bail::for_code(&reason)));
+        }
+        let Prepared(description, data, is_volatile, is_users) = prepared.extract()?;
+        (self.is_volatile, self.is_users) = (is_volatile, is_users);
+        if is_volatile && self.has_leaked {
+            return Ok(Err(Bail::for_code("gives out a container that it may have captured")));
+        }
+        let affordable = match self.mode {
+            NativeMode::Auto => {
+                self.interpreted.max(nanos / NANOS_PER_CAPTURED_VALUE).max(16_384) as usize
+            }
+            _ => usize::MAX,
+        };
+        let captures = Captures::new(&self.context, |rt| {
+            let mut importer = Importer::of_captures(rt, affordable);
+            Some(rt.slice_with(data.len(), |index| importer.import(&data.get_item(index).ok()?))?)
+        });
+        let captures = captures
+            .ok_or_else(|| Bail::for_row("has captured more data than its rows pay for copying"));
+        let arity = if self.context.keeps_total() { 2 } else { 1 };
+        Ok(captures.and_then(|captures| self.compiler.kernel(description, arity, captures)))
+    }
+
+    fn blame(&self, bail: Bail) -> Result<()> {
+        let is_refused = match self.mode {
+            NativeMode::Require => bail.is_in_code && self.is_users,
+            NativeMode::Verify => bail.reason.starts_with(FAULT),
+            NativeMode::Auto | NativeMode::Off => false,
+        };
+        if is_refused {
+            let problem = format!(
+                "vonk.python.native demands native code, but a function is interpreted: {bail}"
+            );
+            return Err(Error::Invalid(problem));
+        }
+        self.tally.blame(bail);
+        Ok(())
+    }
+
+    /// Notes that a call goes to CPython. Nothing that the kernel has given may be in use.
+    pub fn bail(&mut self, bail: Bail) -> Result<()> {
+        self.bails += 1;
+        let native = self.tally.native.get() - self.native_before;
+        let is_auto = self.mode == NativeMode::Auto;
+        if self.is_volatile || is_auto && self.bails > 32 + native / 2 {
+            self.kernel = None;
+            if !is_auto {
+                self.due = (self.interpreted + 1, u64::MAX);
+            } else if native > 8 * WARM_UP_CALLS {
+                self.due = (self.interpreted + WARM_UP_CALLS, u64::MAX);
+            }
+        }
+        self.blame(bail)
+    }
+
+    /// Fails unless CPython gives `native` for `arguments`.
+    pub fn verify(&self, arguments: &[Object<'_>], native: &Object<'_>) -> Result<()> {
+        let py = native.py();
+        let check = || {
+            let arguments = (self.kind, &self.function, PyTuple::new(py, arguments)?, native);
+            py.import("vonk._compile.verify")?.call_method1("check", arguments).map(drop)
+        };
+        check().or_error()
+    }
+}

@@ -1,0 +1,162 @@
+"""Whether what a function has captured could change under it.
+
+Compiled code reads a copy of that, and works some rows ahead of the steps after it. Any doubt
+counts as a change.
+"""
+
+from __future__ import annotations
+
+import builtins
+import dis
+import functools
+import gc
+import operator
+import sys
+from collections.abc import Iterable
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
+from typing import Any, NamedTuple
+
+from vonk import _pickling
+from vonk._compile.describe import Description, package_of, value_of
+from vonk.accumulators import Accumulator
+from vonk.broadcast import Broadcast
+
+_SCALARS = {type(None), bool, int, float, complex, str, bytes, range}
+_MUTABLE = (list, dict, set)
+# The methods, and the functions of the standard library, that change a list, a dict or a set.
+_CHANGING_NAMES = {
+    *("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "popitem"),
+    *("update", "setdefault", "add", "discard", "difference_update", "intersection_update"),
+    *("symmetric_difference_update", "__setitem__", "__delitem__", "__iadd__", "__ior__"),
+    *("setitem", "delitem", "iadd", "iconcat", "imul", "ior", "iand", "isub", "ixor"),
+    *("heappush", "heappop", "heapify", "heapreplace", "heappushpop", "shuffle"),
+    *("insort", "insort_left", "insort_right", "getattr", "methodcaller", "ChainMap"),
+}
+_CHANGING_INSTRUCTIONS = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
+_BINDING_INSTRUCTIONS = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"}
+# With these names, code can bind any other.
+_BINDING_NAMES = {
+    "setattr",
+    "delattr",
+    "__setattr__",
+    "__dict__",
+    "vars",
+    "globals",
+    "exec",
+    "eval",
+}
+_OWN_PACKAGES = {*sys.stdlib_module_names, "vonk"}
+_MOST_OBJECTS = 200_000
+# In search of code, only so many items of a container are looked at.
+_SAMPLE = 256
+
+
+class _Effects(NamedTuple):
+    binds: frozenset[str]
+    binds_any: bool
+    changes_containers: bool
+
+
+@functools.lru_cache(maxsize=1024)
+def _effects(code: CodeType, outer_names: frozenset[str]) -> _Effects:
+    """`outer_names` are the free variables that outlast a call of the outermost function."""
+    instructions = list(dis.get_instructions(code))
+    outer_names &= set(code.co_freevars)
+    inner = [_effects(own, outer_names) for own in code.co_consts if isinstance(own, CodeType)]
+    binds = {own.argval for own in instructions if own.opname in _BINDING_INSTRUCTIONS}
+    binds |= outer_names & {
+        own.argval for own in instructions if own.opname in ("STORE_DEREF", "DELETE_DEREF")
+    }
+    changes = not _CHANGING_NAMES.isdisjoint(code.co_names) or any(
+        own.opname in _CHANGING_INSTRUCTIONS or (own.opname == "BINARY_OP" and "=" in own.argrepr)
+        for own in instructions
+    )
+    return _Effects(
+        frozenset(binds.union(*(own.binds for own in inner))),
+        not _BINDING_NAMES.isdisjoint(code.co_names) or any(own.binds_any for own in inner),
+        changes or any(own.changes_containers for own in inner),
+    )
+
+
+class _Reach:
+    """The containers that some objects lead to, and what the code among them could do."""
+
+    def __init__(self, roots: Iterable[object], packages: set[str], most_items: int) -> None:
+        self.containers: set[int] = set()
+        self.binds: set[str] = set()
+        self.binds_any = self.changes_containers = self.is_cut_short = False
+        self._packages, self._most_items = packages, most_items
+        pending, seen = list(roots), {}
+        while pending and len(seen) < _MOST_OBJECTS:
+            value = pending.pop()
+            if type(value) not in _SCALARS and id(value) not in seen:
+                seen[id(value)] = value
+                pending += self._parts(value)
+        if pending:
+            self.binds_any = self.changes_containers = self.is_cut_short = True
+
+    def _is_followed(self, module: object) -> bool:
+        """A library binds no names but its own, so it matters only if compiled code reads those."""
+        package = package_of(module)
+        path = getattr(sys.modules.get(package), "__file__", None) or ""
+        is_library = package in _OWN_PACKAGES or "-packages" in path
+        return package in self._packages or not is_library
+
+    def _parts(self, value: Any) -> Iterable[object]:
+        kind = type(value)
+        if kind is FunctionType:
+            return self._function_parts(value)
+        if kind in (BuiltinFunctionType, MethodDescriptorType):
+            is_addition = value is operator.add
+            self.changes_containers |= value.__name__ in _CHANGING_NAMES and not is_addition
+            return [getattr(value, "__self__", None)]
+        if issubclass(kind, ModuleType | Accumulator):
+            return ()
+        if kind is Broadcast:
+            return value_of(value).values()
+        if issubclass(kind, type):
+            is_followed = self._is_followed(value.__module__)
+            return [*vars(value).values(), *value.__bases__] if is_followed else ()
+        if issubclass(kind, _MUTABLE):
+            self.containers.add(id(value))
+        parts = gc.get_referents(value)
+        self.is_cut_short |= len(parts) > self._most_items
+        return parts[: self._most_items]
+
+    def _function_parts(self, function: FunctionType) -> Iterable[object]:
+        code, module = function.__code__, function.__globals__.get("__name__")
+        if not self._is_followed(module):
+            is_known = package_of(module) in _OWN_PACKAGES and code.co_name not in _CHANGING_NAMES
+            self.changes_containers |= not is_known
+            return function.__closure__ or ()
+        effects = _effects(code, frozenset(code.co_freevars))
+        self.binds |= effects.binds
+        self.binds_any |= effects.binds_any
+        self.changes_containers |= effects.changes_containers
+        parts = [value for _, value in _pickling.captured(function)]
+        names = set(_pickling.names(code))
+        modules = [own for own in (*parts, *map(sys.modules.get, names)) if type(own) is ModuleType]
+        return parts + [vars(module).get(name) for module in modules for name in names]
+
+
+def judge(function: object, description: Description, all_functions: list[object]) -> str | bool:
+    """Why `function` must be interpreted. Or else, whether its own bails could change its data."""
+    reach = functools.partial(_Reach, packages=description.packages)
+    everything = reach(all_functions, most_items=_SAMPLE)
+    if changed := everything.binds & description.names:
+        return f"reads {min(changed)}, which is changed as the task runs"
+    if everything.binds_any and description.names - vars(builtins).keys():
+        return "reads variables that could be changed as the task runs"
+    data = reach(description.data, most_items=_SAMPLE)
+    if not everything.changes_containers or not (data.containers or data.is_cut_short):
+        return False
+    others = list(all_functions)
+    own = next((index for index, other in enumerate(others) if other is function), len(others))
+    del others[own : own + 1]
+    theirs = reach(others, most_items=_MOST_OBJECTS)
+    if theirs.containers and theirs.containers.isdisjoint(data.containers):
+        data = reach(description.data, most_items=_MOST_OBJECTS)
+    is_unknown = theirs.is_cut_short or (theirs.containers and data.is_cut_short)
+    if is_unknown or theirs.containers & data.containers:
+        return "shares a container with another function, and one of them may change it"
+    return True

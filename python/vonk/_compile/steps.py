@@ -1,0 +1,79 @@
+"""What is compiled for each kind of step: a function of one row, or of a total and a row."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from vonk import _process
+from vonk._compile import bytecode, sharing
+from vonk._compile.describe import Description
+from vonk._compile.prelude import primitive
+
+Function = Callable[..., Any]
+
+
+class Prepared(NamedTuple):
+    description: str
+    data: tuple[object, ...]
+    # Whether a call on CPython could change the data.
+    is_volatile: bool
+    is_users: bool
+
+
+def _wrap(kind: str, f: Function, items: Function) -> Function:
+    wrappers: dict[str, Function] = {
+        "map": lambda row: f(row),
+        "mapValues": lambda row: (row[0], f(row[1])),
+        "keyBy": lambda row: (f(row), row),
+        "filter": lambda row: not not f(row),  # noqa: SIM208
+        "flatMap": lambda row: items(f(row)),
+        "flatMapValues": lambda row: items(_with_key(row[0], f(row[1]))),
+        "create": lambda _, value: f(value),
+        "combine": lambda total, value: f(total, value),
+    }
+    return wrappers[kind]
+
+
+def _with_key(key: object, values: Any) -> list[object]:
+    return [(key, value) for value in values]
+
+
+def _items(iterable: Any) -> Any:
+    return primitive.items(iterable)
+
+
+def interpretable(kind: str, function: Function) -> Function:
+    """The same function of a row, for CPython."""
+    return _wrap(kind, function, tuple)
+
+
+def _is_watched() -> bool:
+    """A debugger, a profiler or coverage would miss compiled calls."""
+    monitoring = getattr(sys, "monitoring", None)
+    is_monitored = monitoring and any(monitoring.get_tool(number) for number in range(6))
+    return bool(is_monitored or sys.gettrace() or sys.getprofile())
+
+
+def prepare(kind: str, function: Function) -> Prepared | str:
+    """What the compiler needs of `function`, or else why it must be interpreted."""
+    if not bytecode.IS_KNOWN:
+        return f"the compiler does not know Python 3.{bytecode.VERSION}"
+    if _is_watched():
+        return "a debugger, a profiler or coverage is at work"
+    description = Description(_wrap(kind, function, _items))
+    verdict = sharing.judge(function, description, _process.functions_in_task)
+    if isinstance(verdict, str):
+        return verdict
+    is_vonks = isinstance(function, FunctionType) and not description.packages
+    return Prepared(description.json, tuple(description.data), verdict, not is_vonks)
+
+
+def character(code: str) -> tuple[list[str], list[bool]]:
+    """The fields of `vonk-compile`'s `Character`."""
+    tests = (str.isalpha, str.isdecimal, str.isdigit, str.isnumeric)
+    cases = (str.islower, str.isupper, str.istitle, str.isprintable)
+    forms = [code.lower(), code.upper(), code.title(), code.casefold()]
+    return forms, [test(code) for test in (*tests, *cases)]
