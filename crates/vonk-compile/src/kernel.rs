@@ -97,6 +97,7 @@ struct Function {
     /// The latest is in use. The others may be too, further up the stack.
     versions: RefCell<Vec<MachineCode>>,
     entry: Cell<Entry>,
+    is_pure: Cell<bool>,
     /// Why compiling has failed. It is not tried again.
     failure: OnceCell<Rc<str>>,
 }
@@ -166,6 +167,7 @@ impl Function {
             profile: RefCell::default(),
             versions: RefCell::default(),
             entry: Cell::new(uncompiled),
+            is_pure: Cell::new(false),
             failure: OnceCell::new(),
         }
     }
@@ -180,6 +182,18 @@ impl Kernel {
         arguments: [Datum<'h>; 2],
     ) -> Result<Datum<'h>, Bail> {
         self.call_unbound(rt, arguments)
+    }
+
+    /// Whether the code has no loop and calls no helper, and so needs no transaction.
+    #[inline(always)]
+    pub fn is_pure(&self) -> bool {
+        self.function.is_pure.get()
+    }
+
+    /// Calls a pure function. Unless the result is a scalar, [`Self::call`] must be asked again.
+    #[inline(always)]
+    pub fn call_pure<'h>(&'h self, rt: &Runtime<'h>, [first, second]: [Datum<'h>; 2]) -> Datum<'h> {
+        self.function.entry.get()(rt, self.captures.values.as_ptr().cast(), first, second)
     }
 
     /// The result may hold captured values, which the caller must keep for as long.
@@ -268,6 +282,7 @@ impl Kernel {
             Source { function: &function.object, arguments, captures, profile: &profile, prelude };
         let code = MachineCode::of(&source)
             .map_err(|reason| function.failure.get_or_init(|| reason.into()).clone())?;
+        function.is_pure.set(code.is_pure);
         function.entry.set(versions.push_mut(code).entry);
         Ok(())
     }

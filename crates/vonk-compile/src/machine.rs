@@ -26,6 +26,8 @@ pub struct MachineCode {
     pub entry: Entry,
     /// Each exit with its line.
     pub exits: Vec<(Exit, u32)>,
+    /// Whether it calls nothing. Every loop calls a helper.
+    pub is_pure: bool,
     module: ManuallyDrop<JITModule>,
 }
 
@@ -57,12 +59,13 @@ impl MachineCode {
         let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
         let exits = translate(source, &mut builder).ok_or(TOO_VARIED)?;
         builder.finalize(module.target_config());
+        let is_pure = context.func.dfg.signatures.is_empty();
         module.define_function(id, &mut context).map_err(fault)?;
         module.finalize_definitions().or(Err("the system gives no memory for code"))?;
         // SAFETY: the C convention passes a datum as two words, as this signature does.
         let entry =
             unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
-        Ok(Self { entry, exits, module: ManuallyDrop::new(module) })
+        Ok(Self { entry, exits, is_pure, module: ManuallyDrop::new(module) })
     }
 }
 

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use crate::kernel::{Bail, Captures, Kernel};
 use crate::runtime::{Arena, Context, Datum, Runtime, View};
 
-/// A total is copied to a new arena once it has made as much garbage as its size, and this much more.
-const SLACK: usize = 384;
+/// A total is copied to a new arena once it has as much garbage as its size, and its slack.
+const LEAST_SLACK: usize = 384;
+const MOST_SLACK: usize = 8 << 10;
 
 /// A value in an arena of its own. A container may occur in it twice.
 pub struct Total {
@@ -16,6 +17,8 @@ pub struct Total {
     arena: Arena,
     /// The bytes that the arena used after the latest copy.
     live: usize,
+    /// The garbage that it may have beyond its size. This grows for a total that is often changed.
+    slack: usize,
     /// The value may point into these.
     captures: Vec<Arc<Captures>>,
 }
@@ -46,14 +49,14 @@ fn is_immutable(value: Datum<'_>, depth: u32) -> bool {
 impl Total {
     /// The total that `make` gives. The context must be one that keeps totals.
     pub fn new(context: &Context, make: impl Operand) -> Option<Self> {
-        Self::sized(context, SLACK, make)
+        Self::sized(context, LEAST_SLACK, make)
     }
 
-    fn sized(context: &Context, bytes: usize, make: impl Operand) -> Option<Self> {
-        let arena = Arena::with_capacity(bytes);
+    fn sized(context: &Context, slack: usize, make: impl Operand) -> Option<Self> {
+        let arena = Arena::with_capacity(slack);
         // SAFETY: the arena is kept beside the value, and its chunks never move.
         let value = unsafe { unbind(make(Runtime::new(context, &arena))?) };
-        Some(Self { value, live: arena.used(), arena, captures: Vec::new() })
+        Some(Self { value, live: arena.used(), arena, slack, captures: Vec::new() })
     }
 
     /// The total as it is now.
@@ -99,15 +102,15 @@ impl Total {
         }
         // SAFETY: the result lies in the arena, in the captures that are kept, or in lasting text.
         self.value = unsafe { unbind(result) };
-        if self.arena.used() > 2 * self.live + SLACK {
+        if self.arena.used() > 2 * self.live + self.slack {
             self.compact(context);
         }
         Ok(())
     }
 
     fn compact(&mut self, context: &Context) {
-        let bytes = 2 * self.live.min(SLACK) + SLACK;
-        match Self::sized(context, bytes, |rt| rt.copy(self.value())) {
+        let slack = MOST_SLACK.min(self.slack + self.slack / 2);
+        match Self::sized(context, slack, |rt| rt.copy(self.value())) {
             Some(copy) => *self = copy,
             None => self.live = self.arena.used(),
         }

@@ -115,6 +115,12 @@ impl<'h> Datum<'h> {
         (self.tag() as u8) < Tag::Tuple as u8
     }
 
+    /// For a bool, whether it is `True`.
+    #[inline(always)]
+    pub fn is_true(self) -> bool {
+        self.payload != 0
+    }
+
     /// For a bail, this is the number of the exit.
     #[inline(always)]
     pub(crate) fn length(self) -> usize {

@@ -206,6 +206,18 @@ impl<'h> Runtime<'h> {
         Some(unsafe { std::slice::from_raw_parts_mut(start, count) })
     }
 
+    /// A tuple of two.
+    #[inline(always)]
+    pub fn pair(&self, first: Datum<'h>, second: Datum<'h>) -> Option<Datum<'h>> {
+        Some(Datum::from(&*self.slice_with(2, |index| Some(if index == 0 { first } else { second }))?))
+    }
+
+    /// The bytes that the arena uses.
+    #[inline(always)]
+    pub fn used(&self) -> usize {
+        self.arena.used()
+    }
+
     /// A copy of `text` in the arena.
     #[inline(always)]
     pub fn text(&self, text: &str) -> Option<&'h str> {

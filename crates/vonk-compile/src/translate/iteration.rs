@@ -31,6 +31,11 @@ impl Translator<'_, '_> {
             ),
             _ => return unsupported(format!("iterates over {}", iterable.label())),
         };
+        // What has a length is counted at once, which keeps that out of the loop.
+        if walk != Walk::Range {
+            let rounds = self.stored_length(parts.first().unwrap_or(iterable));
+            self.count_rounds(rounds)?;
+        }
         Ok(self.state.place(Symbol { kind: Kind::Iterator(walk), registers, parts, guess: None }))
     }
 
@@ -101,6 +106,8 @@ impl Translator<'_, '_> {
         let position = iterator.register();
         Ok(match walk {
             Walk::Range => {
+                let one = self.constant(1);
+                self.count_rounds(one)?;
                 iterator.registers[0] = self.add_ints(position, iterator.registers[2]);
                 Symbol::int(position)
             }

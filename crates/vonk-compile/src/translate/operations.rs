@@ -145,8 +145,14 @@ impl Translator<'_, '_> {
         Ok(())
     }
 
+    /// Counts a round of a `while` loop. Iterators count their own.
     fn count_round_to(&mut self, target: usize) -> Flow {
-        if target < self.state.frame().at { self.count_round() } else { Ok(()) }
+        let frame = self.state.frame();
+        if target >= frame.at || matches!(frame.code.body.ops[target], (Op::Next(..), _)) {
+            return Ok(());
+        }
+        let one = self.constant(1);
+        self.count_rounds(one)
     }
 
     pub(super) fn object(&mut self, object: &Object) -> Flow<Symbol> {

@@ -158,12 +158,12 @@ impl Translator<'_, '_> {
         self.builder.def_var(self.countdown, rounds);
     }
 
-    /// Counts a round of a loop, and now and then bails if the task is cancelled.
-    pub(super) fn count_round(&mut self) -> Flow {
+    /// Counts rounds of a loop, and now and then bails if the task is cancelled.
+    pub(super) fn count_rounds(&mut self, rounds: Value) -> Flow {
         let left = self.builder.use_var(self.countdown);
-        let left = self.builder.ins().iadd_imm_s(left, -1);
+        let left = self.builder.ins().isub(left, rounds);
         self.builder.def_var(self.countdown, left);
-        let is_due = self.builder.ins().icmp_imm_s(IntCC::Equal, left, 0);
+        let is_due = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
         let onward = self.builder.create_block();
         let poll = self.go_on_if(is_due, onward);
         self.builder.set_cold_block(poll);

@@ -11,6 +11,7 @@ use vonk::{Accumulator, Bytes, CallSite, Captured, Conf, Error, JobStatus, Scope
 
 use super::rdd::PyRdd;
 use super::scopes::{OpenScope, ScopeProperties};
+use crate::interpreter::chain::thawable;
 use crate::interpreter::convert::freeze_rows;
 use crate::interpreter::errors::blocking;
 use crate::interpreter::functions::{Functions, Pickle};
@@ -157,7 +158,7 @@ impl PyContext {
     }
 
     fn text_file(&self, input: InputArguments) -> PyRdd {
-        PyRdd(self.sc.text_file(input).map(Value::Str))
+        PyRdd(thawable(&self.sc.text_file(input), |lines| lines))
     }
 
     fn whole_text_files(&self, input: InputArguments) -> PyRdd {

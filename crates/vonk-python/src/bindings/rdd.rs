@@ -37,7 +37,7 @@ fn apply(rows: &Rdd<Value>, kind: StepKind, all: Functions, index: usize) -> Rdd
     let scope = rows.context().local_properties().scope().map_or(0, |scope| scope.id);
     let open = capture!([kind, index, scope], move |part: &_| {
         Python::attach(|py| {
-            step::open(part, *kind, all.get(py, *index).or_error()?, all.pickle.mode, *scope)
+            step::open(part, *kind, all.get(py, *index).or_error()?, all.pickle.mode, *scope).map(ParentRows::Fused)
         })
     });
     rows.derive_fusible("PythonRDD", open)
@@ -193,15 +193,15 @@ impl PyRdd {
     fn partition_by(&self, by: &PyPartitioner) -> Self {
         Self(keyed::rows(
             &pairs::<true>(&self.0).row_wise(by.is_row_wise).partition_by(&by.rule),
-            Ok,
         ))
     }
 
     /// Unless the functions are `row_wise`, they could tell how often a key's total is begun.
     fn combine(&self, by: &PyPartitioner, functions: &Functions, row_wise: bool) -> Self {
         let pairs = keyed::live_pairs(&self.0).row_wise(row_wise && by.is_row_wise);
-        let combined = pairs.combine_with::<Equality, Live>(&by.rule, Combiners(functions.clone()));
-        Self(keyed::rows(&combined, |live| live.freeze()))
+        let functions = functions.clone();
+        let combined = pairs.combine_with::<Equality, Live, _>(&by.rule, move |part| Combiners::start(part, &functions));
+        Self(keyed::rows(&combined))
     }
 
     fn distinct(&self, by: &PyPartitioner) -> Self {
@@ -225,13 +225,13 @@ impl PyRdd {
     fn subtract_by_key(&self, other: &Self, by: &PyPartitioner) -> Self {
         let own = pairs::<false>(&self.0);
         let others = pairs::<false>(&other.0);
-        Self(keyed::rows(&own.subtract_with::<Equality, _>(&others, &by.rule), Ok))
+        Self(keyed::rows(&own.subtract_with::<Equality, _>(&others, &by.rule)))
     }
 
     fn group(&self, by: &PyPartitioner) -> Self {
-        Self(keyed::rows(
+        Self(keyed::converted_rows(
             &pairs::<true>(&self.0).row_wise(by.is_row_wise).group_with::<Equality>(&by.rule),
-            |group| Ok(Value::Group(group)),
+            Value::Group,
         ))
     }
 
@@ -241,14 +241,14 @@ impl PyRdd {
             &by.rule,
             Unmatched { left, right },
         );
-        Self(keyed::rows(&joined, |(left, right)| Ok(Value::pair(left, right))))
+        Self(keyed::rows(&joined))
     }
 
     fn cogroup(&self, other: &Self, by: &PyPartitioner) -> Self {
         let groups = pairs::<false>(&self.0)
             .cogroup_with::<Equality, _>(&pairs::<false>(&other.0), &by.rule);
-        Self(keyed::rows(&groups, |(left, right)| {
-            Ok(Value::pair(Value::Group(left), Value::Group(right)))
+        Self(keyed::converted_rows(&groups, |(left, right)| {
+            (Value::Group(left), Value::Group(right))
         }))
     }
 

@@ -8,7 +8,6 @@ use vonk::TaskContext;
 use vonk::embed::{HashProbe, Image};
 
 use crate::interpreter::{class, fork, functions, partition_iterator};
-use crate::native::combiner;
 
 static IMAGE: OnceLock<vonk::Result<Image>> = OnceLock::new();
 
@@ -45,7 +44,6 @@ fn around_task(shared: &Path, task: &mut dyn FnMut()) {
         task();
         fork::end_if_child(None);
         partition_iterator::close_all(py);
-        combiner::forget_started();
         functions::forget_loaded();
         hook("after_task");
     });

@@ -17,7 +17,10 @@ use crate::value::Value;
 /// `row` must be a tree, as every step's rows are.
 #[inline(always)]
 pub fn to_value(row: Datum<'_>) -> Result<Value> {
-    to_plain_value(row).map_or_else(|| attached(|py| freeze(&to_object(py, row)?)), Ok)
+    match to_plain_value(row) {
+        Some(value) => Ok(value),
+        None => attached(|py| freeze(&to_object(py, row)?)),
+    }
 }
 
 /// `None` if `row` holds a set, which only a pickle can.
@@ -47,16 +50,23 @@ fn to_other_value(row: Datum<'_>) -> Option<Value> {
     })
 }
 
-/// Collects with one allocation, which collecting into an `Option` does not.
+/// Each number is written straight to its place. Collecting would first put it on the stack.
+#[allow(unsafe_code)]
 fn to_values(items: &[Datum<'_>]) -> Option<Arc<[Value]>> {
     let mut are_plain = true;
-    let value = |&item| {
-        let value = to_plain_value(item);
-        are_plain &= value.is_some();
-        value.into()
-    };
-    let values = items.iter().map(value).collect();
-    are_plain.then_some(values)
+    let mut values = Arc::new_uninit_slice(items.len());
+    for (place, &item) in Arc::get_mut(&mut values)?.iter_mut().zip(items) {
+        match item.view() {
+            View::Int(number) => place.write(Value::Int(number)),
+            View::Float(number) => place.write(Value::Float(number)),
+            _ => place.write(to_plain_value(item).unwrap_or_else(|| {
+                are_plain = false;
+                Value::None
+            })),
+        };
+    }
+    // SAFETY: the loop has written every place.
+    Some(unsafe { values.assume_init() }).filter(|_| are_plain)
 }
 
 /// A container that occurs twice in `row` becomes one object.

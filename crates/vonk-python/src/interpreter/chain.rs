@@ -3,14 +3,18 @@
 //! A step gives one live row, or a batch of unboxed ones. It is pulled again only when all of that
 //! has been consumed, so CPython sees the rows one by one, whichever steps are compiled.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use pyo3::prelude::*;
-use vonk::embed::{BatchTimer, PartitionContext, Stream};
-use vonk::{Error, Result};
+use vonk::embed::{BatchTimer, PartitionContext, RddExt, Stream};
+use vonk::{Error, Portable, Rdd, Result};
 
 use super::boxing::{to_object, to_value};
 use super::convert::freeze;
 use super::errors::{OrError, to_error};
 use super::ffi::{Object, release};
+use super::frozen::{self, Frozen, FrozenRows};
 use super::unboxed::Row;
 use crate::value::Value;
 
@@ -35,32 +39,69 @@ pub struct Chain {
     part: PartitionContext,
 }
 
-/// The rows of a node's parent: fused if that is a Python function, and otherwise frozen.
+/// The rows of a node's parent, as its child may take them when the two are fused.
 pub enum ParentRows {
     Fused(Chain),
-    Frozen(Stream<Value>),
+    Frozen(Box<dyn FrozenRows>),
 }
 
 impl ParentRows {
     pub fn of(part: &PartitionContext) -> Result<Self> {
         let parent = part.inputs().remove(0);
-        parent
-            .fused()
-            .map_or_else(|| parent.rows().map(Self::Frozen), |chain| chain.map(Self::Fused))
+        parent.fused().unwrap_or_else(|| parent.rows().map(frozen::of_values).map(Self::Frozen))
     }
 
     /// The rows in batches, through whichever of the functions suits each.
     pub fn map_each<T: 'static>(
         self,
         live: impl FnMut(Object<'_>) -> Result<T> + 'static,
-        unboxed: impl FnMut(Row) -> Result<T> + 'static,
+        mut unboxed: impl FnMut(Row) -> Result<T> + 'static,
         frozen: impl FnMut(Value) -> Result<T> + 'static,
     ) -> Stream<T> {
+        let unboxed = move |rows: &[Row], batch: &mut Vec<T>| push_each(rows, batch, &mut unboxed);
         match self {
             Self::Fused(chain) => chain.batches(live, unboxed, |_, _| Ok(false)),
-            Self::Frozen(rows) => rows.try_map(frozen),
+            Self::Frozen(rows) => rows.into_values().try_map(frozen),
         }
     }
+}
+
+impl From<ParentRows> for Stream<Value> {
+    fn from(rows: ParentRows) -> Self {
+        let live = |row: Object<'_>| freeze(&row).inspect(|_| release(row)).or_error();
+        match rows {
+            ParentRows::Frozen(rows) => rows.into_values(),
+            fused => fused.map_each(live, to_value, Ok),
+        }
+    }
+}
+
+/// An RDD of Python's rows, which `convert` makes from these. A function that follows takes them as they are.
+pub fn thawable<T: 'static, F: Frozen>(
+    rows: &Rdd<T>,
+    convert: impl Fn(Stream<T>) -> Stream<F> + Portable,
+) -> Rdd<Value> {
+    let open = move |part: &PartitionContext| {
+        let mut rows = convert(part.parent(0)?);
+        let count = Rc::new(Cell::new(0));
+        let (own, counted) = (part.clone(), count.clone());
+        part.on_success(move || {
+            own.report(counted.get(), 0);
+            Ok(())
+        });
+        Ok(ParentRows::Frozen(frozen::of(Stream::new(move |batch, want| {
+            rows.fill(batch, want).inspect(|()| count.set(count.get() + batch.len() as u64))
+        }))))
+    };
+    rows.derive_fusible("MapPartitionsRDD", open).row_wise(true)
+}
+
+#[inline(always)]
+pub fn push_each<T>(rows: &[Row], batch: &mut Vec<T>, mut convert: impl FnMut(Row) -> Result<T>) -> Result<()> {
+    for &row in rows {
+        batch.push(convert(row)?);
+    }
+    Ok(())
 }
 
 #[cold]
@@ -110,13 +151,13 @@ impl Chain {
         row.transpose().map_err(|error| fail(&self.part, to_error(error)))
     }
 
-    /// The rows in batches, through `live` or `unboxed`. `inspect` says whether a row may still
+    /// The rows in batches, through `live` or `unboxed`. `inspect` says whether a live row may still
     /// change. Such a row is the last of its batch, so it is consumed before the next row is made.
     #[inline(always)]
     pub fn batches<T: 'static>(
         mut self,
         mut live: impl FnMut(Object<'_>) -> Result<T> + 'static,
-        mut unboxed: impl FnMut(Row) -> Result<T> + 'static,
+        mut unboxed: impl FnMut(&[Row], &mut Vec<T>) -> Result<()> + 'static,
         mut inspect: impl FnMut(Python<'_>, &T) -> Result<bool> + 'static,
     ) -> Stream<T> {
         let mut has_ended = false;
@@ -124,19 +165,21 @@ impl Chain {
             let timer = BatchTimer::start();
             Python::attach(|py| {
                 while !has_ended && batch.len() < want {
-                    if let Some(&row) = self.unboxed.split_off_first() {
-                        inspect(py, batch.push_mut(unboxed(row)?))?;
-                    } else if let Some(row) = self
-                        .advance(py)
-                        .or_else(|Failed| self.part.check_cancelled().map(|()| None))?
-                    {
-                        if inspect(py, batch.push_mut(live(row)?))? {
-                            break;
+                    if self.unboxed.is_empty() {
+                        let next = self.advance(py);
+                        match next.or_else(|Failed| self.part.check_cancelled().map(|()| None))? {
+                            Some(row) => {
+                                if inspect(py, batch.push_mut(live(row)?))? || timer.is_up() {
+                                    break;
+                                }
+                            }
+                            None => has_ended = self.unboxed.is_empty(),
                         }
-                    } else {
-                        has_ended = self.unboxed.is_empty();
                         continue;
                     }
+                    // Rows may share a long text, of which each gets a copy, so time bounds the batch.
+                    let count = self.unboxed.len().min(want - batch.len()).min(64);
+                    unboxed(self.unboxed.split_off(..count).unwrap_or_default(), batch)?;
                     if timer.is_up() {
                         break;
                     }
@@ -144,12 +187,5 @@ impl Chain {
                 Ok(())
             })
         })
-    }
-}
-
-impl From<Chain> for Stream<Value> {
-    fn from(chain: Chain) -> Self {
-        let live = |row: Object<'_>| freeze(&row).inspect(|_| release(row)).or_error();
-        chain.batches(live, to_value, |_, _| Ok(false))
     }
 }

@@ -5,15 +5,16 @@ use std::convert::identity;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
-use vonk::embed::RddExt;
+use vonk::embed::{RddExt, Stream};
 use vonk::{Portable, Rdd, Result, capture};
 use vonk_compile::View;
 
 use super::boxing::to_value;
-use super::chain::ParentRows;
+use super::chain::{ParentRows, push_each, thawable};
 use super::convert::{freeze, thaw};
 use super::errors::{OrError, attached};
 use super::ffi::{Object, release};
+use super::frozen::Frozen;
 use super::key::Key;
 use super::live::Live;
 use super::unboxed::Row;
@@ -105,7 +106,7 @@ fn tuple_positions(items: &[Value], position: u32) -> u64 {
 fn to_hash<T: 'static>(
     rows: &Rdd<Value>,
     live: impl Fn(Object<'_>) -> Result<T> + Portable,
-    unboxed: impl Fn(Row) -> Result<T> + Portable,
+    unboxed: impl Fn(&[Row], &mut Vec<T>) -> Result<()> + Portable,
     frozen: impl Fn(Value) -> Result<T> + Portable,
     key_of: impl Fn(&T) -> &Key + Portable,
     value_may_change: impl Fn(Python<'_>, &T) -> bool + Portable,
@@ -117,14 +118,21 @@ fn to_hash<T: 'static>(
         Ok(match ParentRows::of(part)? {
             ParentRows::Fused(chain) => {
                 let value_may_change = value_may_change.clone();
-                chain.batches(live.clone(), unboxed.clone(), move |py, row| {
+                let unboxed = unboxed.clone();
+                let mut own_kinds = KeyKinds::new(*operation);
+                let own_key_of = key_of.clone();
+                let unboxed = move |rows: &[Row], batch: &mut Vec<T>| {
+                    unboxed(rows, batch)?;
+                    batch[batch.len() - rows.len()..].iter().try_for_each(|row| own_kinds.note(own_key_of(row)))
+                };
+                chain.batches(live.clone(), unboxed, move |py, row| {
                     kinds.note(key_of(row))?;
                     Ok(key_of(row).may_change(py) || value_may_change(py, row))
                 })
             }
             ParentRows::Frozen(rows) => {
                 let frozen = frozen.clone();
-                rows.try_map(move |row| {
+                rows.into_values().try_map(move |row| {
                     let row = frozen(row)?;
                     kinds.note(key_of(&row)).map(|()| row)
                 })
@@ -143,23 +151,48 @@ fn split_frozen(row: Value, exactly: bool) -> Result<(Key, Value)> {
     }
 }
 
-#[inline(always)]
-fn split_unboxed<V>(
-    row: Row,
-    exactly: bool,
-    unboxed: impl Fn(Row) -> Result<V>,
-    frozen: impl Fn(Value) -> V,
-) -> Result<(Key, V)> {
-    match row.view() {
-        View::Tuple(&[key, value]) => Ok((Key::thawed_from(to_value(key)?)?, unboxed(value)?)),
-        _ => split_frozen(to_value(row)?, exactly).map(|(key, value)| (key, frozen(value))),
+/// What a keyed primitive holds beside each key.
+trait Held: From<Value> {
+    fn boxed(row: Row) -> Result<Self>;
+}
+
+impl Held for Value {
+    fn boxed(row: Row) -> Result<Self> {
+        to_value(row)
     }
+}
+
+impl Held for Live {
+    fn boxed(row: Row) -> Result<Self> {
+        Live::boxed(row)
+    }
+}
+
+/// Each common kind of pair has an arm of its own, in which it is written straight into the batch.
+#[inline(always)]
+fn split_unboxed<V: Held>(rows: &[Row], exactly: bool, batch: &mut Vec<(Key, V)>) -> Result<()> {
+    use Value::{Float, Int, Str};
+    for &row in rows {
+        let View::Tuple(&[key, value]) = row.view() else {
+            let (key, value) = split_frozen(to_value(row)?, exactly)?;
+            batch.push((key, value.into()));
+            continue;
+        };
+        match (key.view(), value.view()) {
+            (View::Int(key), View::Int(own)) => batch.push((Key::Plain(Int(key)), Int(own).into())),
+            (View::Int(key), View::Float(own)) => batch.push((Key::Plain(Int(key)), Float(own).into())),
+            (View::Str(key), View::Int(own)) => batch.push((Key::Plain(Str(key.into())), Int(own).into())),
+            (View::Str(key), View::Float(own)) => batch.push((Key::Plain(Str(key.into())), Float(own).into())),
+            _ => batch.push((Key::thawed_from(to_value(key)?)?, V::boxed(value)?)),
+        }
+    }
+    Ok(())
 }
 
 /// The rows as keys and frozen values. They stay in their partitions.
 pub fn pairs<const EXACTLY: bool>(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
     let live = |row: Object<'_>| split(row, EXACTLY, freeze);
-    let unboxed = |row| split_unboxed(row, EXACTLY, to_value, identity);
+    let unboxed = |rows: &[Row], batch: &mut _| split_unboxed(rows, EXACTLY, batch);
     to_hash(rows, live, unboxed, |row| split_frozen(row, EXACTLY), |(key, _)| key, |_, _| false)
         .preserves_partitioning()
 }
@@ -171,9 +204,14 @@ pub fn pairs_to_sort(rows: &Rdd<Value>) -> Rdd<(Key, Value)> {
         let (key, value) = split(row, true, freeze)?;
         Ok((if key.may_change(py) { Key::thawed_from(key.into_value()?)? } else { key }, value))
     };
-    let unboxed = |row| split_unboxed(row, true, to_value, identity);
+    let unboxed = |rows: &[Row], batch: &mut _| split_unboxed(rows, true, batch);
     let frozen = |row| split_frozen(row, true);
-    let pairs = rows.derive(move |part| Ok(ParentRows::of(part)?.map_each(live, unboxed, frozen)));
+    let pairs = rows.derive(move |part| {
+        Ok(match ParentRows::of(part)? {
+            ParentRows::Fused(chain) => chain.batches(live, unboxed, |_, _| Ok(false)),
+            ParentRows::Frozen(rows) => rows.into_values().try_map(frozen),
+        })
+    });
     pairs.row_wise(true).preserves_partitioning()
 }
 
@@ -214,27 +252,29 @@ pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
     let live = |row: Object<'_>| split(row, true, |value| Ok(Live::seen(value)));
     let frozen = |row| {
         let (key, value) = split_frozen(row, true)?;
-        Ok((key, Live::frozen(value)))
+        Ok((key, value.into()))
     };
-    let unboxed = |row| split_unboxed(row, true, Live::boxed, Live::frozen);
+    let unboxed = |rows: &[Row], batch: &mut _| split_unboxed(rows, true, batch);
     to_hash(rows, live, unboxed, frozen, |(key, _)| key, |py, (_, value)| value.may_change(py))
         .preserves_partitioning()
 }
 
 /// Each whole row as a key.
 pub fn keys(rows: &Rdd<Value>) -> Rdd<Key> {
-    let unboxed = |row| Key::thawed_from(to_value(row)?);
+    let unboxed = |rows: &[Row], batch: &mut _| push_each(rows, batch, |row| Key::thawed_from(to_value(row)?));
     to_hash(rows, |row| Ok(Key::of(&row)), unboxed, Key::thawed_from, |key| key, |_, _| false)
 }
 
 /// Keys and values as Python's pairs again.
-pub fn rows<V: 'static>(
-    pairs: &Rdd<(Key, V)>,
-    value: impl Fn(V) -> Result<Value> + Portable,
-) -> Rdd<Value> {
-    pairs
-        .try_map(move |(key, own)| {
-            Ok::<_, vonk::Error>(Value::pair(key.into_value()?, value(own)?))
-        })
-        .preserves_partitioning()
+pub fn rows<V: Frozen>(pairs: &Rdd<(Key, V)>) -> Rdd<Value> {
+    thawable(pairs, identity).preserves_partitioning()
+}
+
+/// Like [`rows`], for values that `convert` must first turn into Python's.
+pub fn converted_rows<V: 'static, F: Frozen>(pairs: &Rdd<(Key, V)>, convert: impl Fn(V) -> F + Portable) -> Rdd<Value> {
+    let convert_all = move |rows: Stream<(Key, V)>| {
+        let convert = convert.clone();
+        rows.map(move |(key, value)| (key, convert(value)))
+    };
+    thawable(pairs, convert_all).preserves_partitioning()
 }

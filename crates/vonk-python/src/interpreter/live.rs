@@ -38,6 +38,17 @@ impl Clone for Live {
     }
 }
 
+impl From<Value> for Live {
+    #[inline(always)]
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Int(number) => Self::Int(number),
+            Value::Float(number) => Self::Float(number),
+            other => Self::Frozen(Box::new(other)),
+        }
+    }
+}
+
 impl Live {
     #[inline(always)]
     pub fn of(object: Object<'_>) -> Self {
@@ -53,24 +64,29 @@ impl Live {
     }
 
     #[inline(always)]
-    pub fn frozen(value: Value) -> Self {
-        match value {
-            Value::Int(number) => Self::Int(number),
-            Value::Float(number) => Self::Float(number),
-            other => Self::Frozen(Box::new(other)),
+    pub fn boxed(row: Datum<'_>) -> vonk::Result<Self> {
+        match Self::of_number(row).or_else(|| to_plain_value(row).map(Self::from)) {
+            Some(plain) => Ok(plain),
+            // A pickle would not keep the order of a set.
+            None => attached(|py| Ok(Self::Object(to_object(py, row)?.unbind()))),
         }
     }
 
     #[inline(always)]
-    pub fn boxed(row: Datum<'_>) -> vonk::Result<Self> {
+    pub fn of_number(row: Datum<'_>) -> Option<Self> {
         match row.view() {
-            View::Int(number) => Ok(Self::Int(number)),
-            View::Float(number) => Ok(Self::Float(number)),
-            // A pickle would not keep the order of a set.
-            _ => match to_plain_value(row) {
-                Some(value) => Ok(Self::frozen(value)),
-                None => attached(|py| Ok(Self::Object(to_object(py, row)?.unbind()))),
-            },
+            View::Int(number) => Some(Self::Int(number)),
+            View::Float(number) => Some(Self::Float(number)),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn as_number<'h>(&self) -> Option<Datum<'h>> {
+        match *self {
+            Self::Int(number) => Some(number.into()),
+            Self::Float(number) => Some(number.into()),
+            _ => None,
         }
     }
 
@@ -141,6 +157,6 @@ impl Serialize for Live {
 impl<'de> Deserialize<'de> for Live {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(Self::frozen)
+        Value::deserialize(deserializer).map(Self::from)
     }
 }

@@ -10,6 +10,7 @@ pub mod convert;
 pub mod errors;
 pub mod ffi;
 pub mod fork;
+pub mod frozen;
 pub mod functions;
 pub mod group;
 pub mod key;

@@ -72,6 +72,31 @@ fn lend_other<'h>(rt: &Runtime<'h>, value: &'h Value, access: Access) -> Option<
     Some(view.into())
 }
 
+/// A copy of `value`, if it is plain data, with nothing borrowed.
+#[inline(always)]
+pub fn adopt<'h>(rt: &Runtime<'h>, value: &Value) -> Option<Datum<'h>> {
+    match value {
+        Value::Int(number) => Some((*number).into()),
+        Value::Float(number) => Some((*number).into()),
+        other => adopt_other(rt, other),
+    }
+}
+
+fn adopt_other<'h>(rt: &Runtime<'h>, value: &Value) -> Option<Datum<'h>> {
+    let all = |items: &[Value]| rt.slice_with(items.len(), |at| adopt(rt, &items[at]));
+    let view = match value {
+        Value::None => View::None,
+        Value::Bool(truth) => View::Bool(*truth),
+        Value::Str(text) => View::Str(rt.text(text)?),
+        Value::Bytes(bytes) => View::Bytes(rt.concat(&[bytes])?),
+        Value::Tuple(items) => View::Tuple(all(items)?),
+        Value::List(items) => View::List(rt.container(all(items)?, Access::Owned, 0)?),
+        Value::Dict(items) => View::Dict(rt.table(all(items)?, Access::Owned)?),
+        _ => return None,
+    };
+    Some(view.into())
+}
+
 /// Copies live objects for compiled code, up to a number of values.
 pub struct Importer<'h> {
     rt: Runtime<'h>,

@@ -5,12 +5,13 @@
 use pyo3::prelude::*;
 use vonk::Result;
 use vonk::embed::{BatchTimer, NativeMode};
-use vonk_compile::{Arena, Bail, Datum, Kernel, Runtime, View};
+use vonk_compile::{Arena, Bail, Datum, Kernel, Runtime};
 
 use super::tier::Tier;
 use crate::interpreter::boxing::to_object;
 use crate::interpreter::errors::OrError;
-use crate::interpreter::unboxed::{Row, unbind};
+use crate::interpreter::ffi::Object;
+use crate::interpreter::unboxed::{Importer, Row, unbind};
 
 /// A batch ends once it has so many rows or bytes, so that it stays in the processor's cache.
 pub const MOST_ROWS: usize = 1024;
@@ -53,37 +54,38 @@ impl Batch {
         unsafe { &*std::ptr::from_ref(&self.rows) }
     }
 
+    /// Calls the kernel for a copy of `row`, if that has no more than `most_values`.
+    ///
+    /// # Safety
+    /// The kernel must be kept until the batch is cleared.
+    #[inline(always)]
+    pub unsafe fn fill_from_live(&mut self, tier: &Tier, usage: Use, row: &Object<'_>, most_values: usize) -> Result<Progress> {
+        match Importer::of_rows(Runtime::new(&tier.context, &self.arena), most_values).import(row) {
+            // SAFETY: the copy lies in this batch's arena.
+            Some(copy) => unsafe { self.fill(row.py(), tier, usage, &[unbind(copy)]) },
+            None => Ok((0, Some(Bail::for_row("gets a row that is shared, large or not plain data")))),
+        }
+    }
+
     /// Calls the kernel for each of `inputs`, until one bails or the batch is full.
     ///
     /// # Safety
-    /// The kernel, and what `unbox` borrows, must be kept until the batch is cleared.
+    /// The kernel, and what `inputs` point to, must be kept until the batch is cleared.
     #[inline(always)]
-    pub unsafe fn fill<T>(
-        &mut self,
-        py: Python<'_>,
-        tier: &Tier,
-        usage: Use,
-        inputs: &[T],
-        unbox: impl for<'h> Fn(&Runtime<'h>, &'h T) -> Option<Datum<'h>>,
-    ) -> Result<Progress> {
+    pub unsafe fn fill(&mut self, py: Python<'_>, tier: &Tier, usage: Use, inputs: &[Row]) -> Result<Progress> {
         let kernel = tier.kernel.as_ref().expect("the tier is native");
         let verifies = tier.mode == NativeMode::Verify;
         let timer = BatchTimer::start();
-        for (done, input) in inputs.iter().enumerate() {
-            let rt = Runtime::new(&tier.context, &self.arena);
-            let Some(row) = unbox(&rt, input) else {
-                return Ok((
-                    done,
-                    Some(Bail::for_row("gets a row that is shared, large or not plain data")),
-                ));
-            };
-            let original = verifies.then(|| to_object(py, row)).transpose().or_error()?;
+        let rt = Runtime::new(&tier.context, &self.arena);
+        let skipped = if kernel.is_pure() && !verifies { fill_purely(kernel, &rt, usage, inputs, &mut self.rows) } else { 0 };
+        for (done, &row) in inputs.iter().enumerate().skip(skipped) {
+            // SAFETY: the caller keeps what the row points to.
+            let row = unsafe { unbind(row) };
+            let original = if verifies { Some(to_object(py, row).or_error()?) } else { None };
             // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
             let give = |row| self.rows.push(unsafe { unbind(row) });
             match call(kernel, &rt, usage, row, give) {
-                Ok(result) if let Some(original) = original => {
-                    tier.verify(&[original], &to_object(py, result).or_error()?)?
-                }
+                Ok(result) if let Some(original) = original => tier.verify(&[original], &to_object(py, result).or_error()?)?,
                 Ok(_) => {}
                 Err(bail) => return Ok((done, Some(bail))),
             }
@@ -93,6 +95,26 @@ impl Batch {
         }
         Ok((inputs.len(), None))
     }
+}
+
+/// The short loop for a pure kernel. Gives how many of `inputs` had a scalar for their result.
+#[inline(never)]
+fn fill_purely(kernel: &Kernel, rt: &Runtime<'_>, usage: Use, inputs: &[Row], rows: &mut Vec<Row>) -> usize {
+    // SAFETY: a pure kernel keeps nothing, and the caller keeps what the rows point to.
+    let results = inputs.iter().map(|&row| unsafe { unbind(kernel.call_pure(rt, [unbind(row), Datum::NONE])) });
+    rows.reserve(inputs.len());
+    let places = rows.spare_capacity_mut();
+    let mut done = 0;
+    let mut kept = 0;
+    for (result, &row) in results.zip(inputs).take_while(|(result, _)| result.is_scalar() && usage != Use::Items) {
+        // A filter's answer moves the end, so that the processor has no branch to guess.
+        places[kept].write(if usage == Use::Test { row } else { result });
+        kept += if usage == Use::Test { usize::from(result.is_true()) } else { 1 };
+        done += 1;
+    }
+    // SAFETY: so many places are written.
+    unsafe { rows.set_len(rows.len() + kept) };
+    done
 }
 
 /// Gives the rows that the function makes of `row`, and then its result.
@@ -108,7 +130,7 @@ fn call<'h>(
     match usage {
         Use::Row if rt.give(result).is_some() => give(result),
         Use::Test if !rt.has_changed() || rt.give(row).is_some() => {
-            if matches!(result.view(), View::Bool(true)) {
+            if result.is_true() {
                 give(row);
             }
         }

@@ -1,23 +1,24 @@
 //! Functions that combine a total with a value.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use pyo3::prelude::*;
 use vonk::Result;
 use vonk::embed::{Combiner, NativeMode, PartitionContext, coarse_nanos};
-use vonk_compile::{Arena, Bail, Datum, Runtime, Total, View};
+use vonk_compile::{Arena, Bail, Datum, Runtime, Total};
 
 use super::tier::{Tally, Tier};
 use crate::interpreter::boxing::to_plain_value;
 use crate::interpreter::errors::attached;
 use crate::interpreter::ffi::consume;
 use crate::interpreter::fork;
-use crate::interpreter::functions::{Functions, Pickle};
+use crate::interpreter::functions::Functions;
 use crate::interpreter::live::Live;
-use crate::interpreter::unboxed::{Importer, lend};
+use crate::interpreter::unboxed::{Importer, adopt, lend};
 
 /// A total that takes more than this to unbox and combine gets an arena of its own, where it stays.
-const SMALL_BYTES: usize = 1536;
+const SMALL_BYTES: usize = 512;
 const UNFIT: &str = "gets a value that is shared, large or not plain data";
 
 /// One function that combines, in one task.
@@ -35,7 +36,21 @@ impl Combining {
     }
 
     #[inline(always)]
-    pub fn combine(&mut self, mut total: Live, value: Live) -> Result<Live> {
+    pub fn combine(&mut self, total: Live, value: Live) -> Result<Live> {
+        if let (Some(kernel), Some(a), Some(b)) = (&self.tier.kernel, total.as_number(), value.as_number())
+            && kernel.is_pure()
+            && self.tier.mode != NativeMode::Verify
+            && let Some(result) = Live::of_number(kernel.call_pure(&Runtime::new(&self.tier.context, &self.scratch), [a, b]))
+        {
+            self.tier.tally.count_native(1);
+            std::mem::forget((total, value));
+            return Ok(result);
+        }
+        self.combine_in_general(total, value)
+    }
+
+    #[inline(never)]
+    fn combine_in_general(&mut self, mut total: Live, value: Live) -> Result<Live> {
         if self.tier.is_native(self.nanos)? {
             let outcome = match self.tier.mode {
                 NativeMode::Verify => self.verify(&mut total, &value)?,
@@ -95,7 +110,7 @@ impl Combining {
         *allowance += 16;
         if let Live::Total(total) = total {
             return total
-                .update(&tier.context, kernel, |rt| rt.copy(unbox(&rt, value, allowance)?))
+                .update(&tier.context, kernel, |rt| unbox_for_good(&rt, value, allowance))
                 .map(|()| None);
         }
         if scratch.used() > 0 {
@@ -104,11 +119,7 @@ impl Combining {
         let rt = Runtime::new(&tier.context, scratch);
         let operands = unbox(&rt, total, allowance).zip(unbox(&rt, value, allowance));
         let result = kernel.call(&rt, operands.ok_or_else(|| Bail::for_row(UNFIT))?.into())?;
-        let combined = match result.view() {
-            View::Int(number) => Some(Live::Int(number)),
-            View::Float(number) => Some(Live::Float(number)),
-            _ => keep(tier, &rt, result, scratch.used() <= SMALL_BYTES),
-        };
+        let combined = Live::of_number(result).or_else(|| keep(tier, &rt, result, scratch.used() <= SMALL_BYTES));
         let combined = combined.ok_or_else(|| {
             Bail::for_row("keeps something that it has captured, or that is not plain data")
         })?;
@@ -118,10 +129,16 @@ impl Combining {
 
 #[inline(always)]
 fn unbox<'h>(rt: &Runtime<'h>, value: &'h Live, allowance: &mut usize) -> Option<Datum<'h>> {
+    if let Live::Frozen(value) = value { lend(rt, value) } else { unbox_for_good(rt, value, allowance) }
+}
+
+/// Like [`unbox`], but the result borrows nothing from `value`.
+#[inline(always)]
+fn unbox_for_good<'h>(rt: &Runtime<'h>, value: &Live, allowance: &mut usize) -> Option<Datum<'h>> {
     match value {
         Live::Int(number) => Some((*number).into()),
         Live::Float(number) => Some((*number).into()),
-        Live::Frozen(value) => lend(rt, value),
+        Live::Frozen(value) => adopt(rt, value),
         Live::Total(total) => rt.copy(total.value()),
         Live::Object(object) => {
             let mut importer = Importer::of_rows(*rt, *allowance);
@@ -136,60 +153,33 @@ fn unbox<'h>(rt: &Runtime<'h>, value: &'h Live, allowance: &mut usize) -> Option
 fn keep<'h>(tier: &Tier, rt: &Runtime<'h>, result: Datum<'h>, is_small: bool) -> Option<Live> {
     rt.admit(result)?;
     match is_small.then(|| rt.give(result).and_then(|()| to_plain_value(result))).flatten() {
-        Some(value) => Some(Live::frozen(value)),
+        Some(value) => Some(value.into()),
         None => Some(Live::Total(Box::new(Total::new(&tier.context, |own| own.copy(result))?))),
     }
 }
 
-/// The three functions of `combineByKey`. In place of the first, `None` keeps the value.
-#[derive(Clone)]
-pub struct Combiners(pub Functions);
-
-type Started = (*const Pickle, [Option<Combining>; 3]);
-
-thread_local! {
-    static STARTED: RefCell<Vec<Started>> = const { RefCell::new(Vec::new()) };
-}
-
-pub fn forget_started() {
-    STARTED.take();
-}
+/// The three functions of `combineByKey`, in one task. Without the first, a key's first value is kept.
+pub struct Combiners([Option<RefCell<Combining>>; 3]);
 
 impl Combiners {
-    #[inline(always)]
-    fn apply(&self, index: usize, total: Live, value: Live) -> Result<Live> {
-        let id = std::ptr::from_ref(self.0.pickle.value());
-        STARTED.with_borrow_mut(|all| {
-            let started = match all.iter().position(|(own, _)| *own == id) {
-                Some(at) => &mut all[at],
-                None => all.push_mut((id, self.start()?)),
-            };
-            match &mut started.1[index] {
-                Some(combining) => combining.combine(total, value),
-                None => Ok(value),
-            }
-        })
+    pub fn start(part: &PartitionContext, functions: &Functions) -> Result<Rc<Self>> {
+        let pickle = &functions.pickle;
+        let tally = Tally::of(part, pickle.scope);
+        let start = |py: Python<'_>, index, kind| {
+            let function = Some(functions.get(py, index)?).filter(|function| !function.is_none());
+            let tier = |function| Tier::new(part, pickle.mode, kind, function, tally.clone());
+            PyResult::Ok(function.map(tier).map(Combining::new).map(RefCell::new))
+        };
+        let all = attached(|py| Ok([start(py, 0, Tier::CREATE)?, start(py, 1, Tier::COMBINE)?, start(py, 2, Tier::COMBINE)?]))?;
+        Ok(Rc::new(Self(all)))
     }
 
-    #[cold]
-    fn start(&self) -> Result<[Option<Combining>; 3]> {
-        let part = PartitionContext::current().expect("combiners run in tasks");
-        let pickle = &self.0.pickle;
-        let tally = Tally::of(&part, pickle.scope);
-        let start = |py: Python<'_>, index, kind| {
-            let function = Some(self.0.get(py, index)?).filter(|function| !function.is_none());
-            let tier = |function: Bound<'_, PyAny>| {
-                Tier::new(&part, pickle.mode, kind, function.unbind(), tally.clone())
-            };
-            PyResult::Ok(function.map(tier).map(Combining::new))
-        };
-        attached(|py| {
-            Ok([
-                start(py, 0, Tier::CREATE)?,
-                start(py, 1, Tier::COMBINE)?,
-                start(py, 2, Tier::COMBINE)?,
-            ])
-        })
+    #[inline(always)]
+    fn apply(&self, index: usize, total: Live, value: Live) -> Result<Live> {
+        match &self.0[index] {
+            Some(combining) => combining.borrow_mut().combine(total, value),
+            None => Ok(value),
+        }
     }
 }
 

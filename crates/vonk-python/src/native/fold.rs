@@ -17,7 +17,6 @@ use crate::interpreter::boxing::to_object;
 use crate::interpreter::chain::{Chain, NextRow};
 use crate::interpreter::ffi::Object;
 use crate::interpreter::live::Live;
-use crate::value::Value;
 
 /// A chain of the row, if any, that `make` gives when it is first pulled.
 fn once(
@@ -50,12 +49,6 @@ pub fn fold(caller: Rc<Caller>, mut input: Input, zero: Option<Py<PyAny>>, tier:
                 AtHand::Unboxed(rows) => (
                     rows.len(),
                     caller.timed(|| rows.iter().map(|&row| Live::boxed(row)).try_fold(total, add)),
-                ),
-                AtHand::Frozen(rows) => (
-                    rows.len(),
-                    caller.timed(|| {
-                        rows.iter().cloned().map(Live::frozen).map(Ok).try_fold(total, add)
-                    }),
                 ),
                 AtHand::Ended => return caller.run(py, |_| total.into_object(py)).map(Some),
             };
@@ -102,10 +95,6 @@ fn add_numbers<'py>(
             AtHand::Unboxed(rows) => {
                 (rows.len(), caller.timed(|| rows.iter().map_while(|&row| sum.add(row)).count()))
             }
-            AtHand::Frozen(rows) => (
-                rows.len(),
-                caller.timed(|| rows.iter().map_while(|row| sum.add(number(row)?)).count()),
-            ),
             AtHand::Live(row)
                 if live_number(&row, *sum).and_then(|number| sum.add(number)).is_some() =>
             {
@@ -124,15 +113,6 @@ fn add_numbers<'py>(
                 None => return Ok(row),
             }
         }
-    }
-}
-
-fn number<'h>(row: &Value) -> Option<Datum<'h>> {
-    match *row {
-        Value::Int(number) => Some(number.into()),
-        Value::Float(number) => Some(number.into()),
-        Value::Bool(truth) => Some(truth.into()),
-        _ => None,
     }
 }
 

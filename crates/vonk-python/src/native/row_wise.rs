@@ -15,7 +15,6 @@ use super::input::{AtHand, Input};
 use super::tier::Tier;
 use crate::interpreter::chain::{Failed, Pulled};
 use crate::interpreter::ffi::{Object, call, consume, release};
-use crate::interpreter::unboxed::{Importer, lend, unbind};
 
 /// How a function is applied.
 #[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -140,16 +139,10 @@ impl RowWise {
             // SAFETY: the input keeps its rows, and the tier its kernel, until the batch is cleared.
             let progress = caller.timed(|| unsafe {
                 match at_hand {
-                    AtHand::Unboxed(rows) => {
-                        Some(batch.fill(py, tier, usage, rows, |_, &row| Some(unbind(row))))
-                    }
-                    AtHand::Frozen(rows) => Some(batch.fill(py, tier, usage, rows, lend)),
+                    AtHand::Unboxed(rows) => Some(batch.fill(py, tier, usage, rows)),
                     AtHand::Live(row) => {
                         let most = if tier.is_slow(caller.nanos()) { 1 << 20 } else { 32 };
-                        let rows = std::slice::from_ref(&*live.insert(row));
-                        Some(batch.fill(py, tier, usage, rows, |rt, row| {
-                            Importer::of_rows(*rt, most).import(row)
-                        }))
+                        Some(batch.fill_from_live(tier, usage, live.insert(row), most))
                     }
                     AtHand::Ended => None,
                 }

@@ -4,6 +4,7 @@
 //! bails too often goes back to CPython, and is tried again ever more rarely.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use pyo3::prelude::*;
@@ -24,6 +25,17 @@ const WARM_UP_CALLS: u64 = 1024;
 const WARM_UP_NANOS: u64 = 3_000_000;
 /// Copying one captured value takes about a quarter of this.
 const NANOS_PER_CAPTURED_VALUE: u64 = 200;
+
+thread_local! {
+    /// The functions whose calls were slow on CPython. Later tasks compile them almost at once.
+    static SLOW: RefCell<HashSet<isize>> = RefCell::default();
+}
+
+/// The same for each task's copy of a function, and seldom for another function.
+fn fingerprint(function: &Object<'_>) -> isize {
+    let code = function.getattr("__code__").ok();
+    code.and_then(|code| code.hash().ok()).unwrap_or(0)
+}
 
 /// How often a function has been called each way, in one task.
 #[derive(Default)]
@@ -96,6 +108,8 @@ pub struct Tier {
     /// Whether a call has given out a container that it may have captured.
     has_leaked: bool,
     is_users: bool,
+    /// Whether its warm-up, here or in an earlier task, was ended by the clock.
+    was_slow: bool,
 }
 
 impl Tier {
@@ -106,7 +120,7 @@ impl Tier {
         part: &PartitionContext,
         mode: NativeMode,
         kind: &'static str,
-        function: Py<PyAny>,
+        function: Object<'_>,
         tally: Rc<Tally>,
     ) -> Self {
         let task = part.clone();
@@ -114,10 +128,12 @@ impl Tier {
         if mode == NativeMode::Off {
             tally.blame(Bail::for_code(OFF));
         }
+        let was_slow = SLOW.with_borrow(|slow| !slow.is_empty() && slow.contains(&fingerprint(&function)));
         Self {
             mode,
             kind,
-            function,
+            function: function.unbind(),
+            was_slow,
             compiler: compiler(),
             context: Context::new(
                 host(),
@@ -128,6 +144,7 @@ impl Tier {
             tally,
             interpreted: 0,
             due: match mode {
+                NativeMode::Auto if was_slow => (8, WARM_UP_NANOS),
                 NativeMode::Auto => (WARM_UP_CALLS, WARM_UP_NANOS),
                 NativeMode::Off => (u64::MAX, u64::MAX),
                 NativeMode::Require | NativeMode::Verify => (0, 0),
@@ -152,7 +169,7 @@ impl Tier {
     /// Whether calls on CPython take so long that copying a large row for native code pays.
     pub fn is_slow(&self, nanos: u64) -> bool {
         self.mode != NativeMode::Auto
-            || self.interpreted < WARM_UP_CALLS
+            || self.was_slow
             || nanos > 1000 * (self.interpreted + self.tally.native.get())
     }
 
@@ -197,6 +214,10 @@ impl Tier {
             return Ok(Err(Bail::for_code(&reason)));
         }
         let Prepared(description, data, is_volatile, is_users) = prepared.extract()?;
+        if self.mode == NativeMode::Auto && self.interpreted < WARM_UP_CALLS && !self.was_slow {
+            self.was_slow = true;
+            SLOW.with_borrow_mut(|slow| slow.insert(fingerprint(self.function.bind(py))));
+        }
         (self.is_volatile, self.is_users) = (is_volatile, is_users);
         if is_volatile && self.has_leaked {
             return Ok(Err(Bail::for_code("gives out a container that it may have captured")));

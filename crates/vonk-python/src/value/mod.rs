@@ -19,7 +19,9 @@ pub use order::{compare_plain, same_shape};
 pub use packets::Packets;
 
 /// Only exact built-in types have a form of their own, so every value thaws to the type it had.
+/// A tag of a whole word lets the processor forward each store to the load that follows it.
 #[derive(Clone)]
+#[repr(u64)]
 pub enum Value {
     None,
     Bool(bool),

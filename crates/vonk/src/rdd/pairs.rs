@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{KeyPrimitives, PairPrimitives, Rdd};
+use crate::closure::clean;
 use crate::context::JobOptions;
 use crate::keyed::Closures;
 use crate::keyed::strategy::Native;
@@ -89,7 +90,8 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
         merge: impl Fn(C, C) -> C + Portable,
     ) -> Rdd<(K, C)> {
         let _scope = self.operation("combine_by_key");
-        self.combine_with::<Native, C>(&self.default_partitioner(), Closures(create, add, merge))
+        let combiner = clean(Closures(create, add, merge));
+        self.combine_with::<Native, C, _>(&self.default_partitioner(), move |_| Ok(combiner.clone()))
     }
 
     /// Reduces each key's values with `f`, which must be associative. It takes a shuffle.

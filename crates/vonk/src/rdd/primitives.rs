@@ -2,11 +2,12 @@
 //!
 //! Each takes a strategy `S` for its keys: Rust's traits, or Python's rules.
 
+use std::ops::Deref;
+
 use easy_ext::ext;
 
 use super::Rdd;
 use super::shuffles::write_by_key;
-use crate::closure::clean;
 use crate::keyed::strategy::{Hashing, Sorting};
 use crate::keyed::{self, Closures, Combiner, Unmatched, Workspace, range_sort};
 use crate::lineage::Layout;
@@ -18,29 +19,29 @@ use crate::{Data, Group, Partitioner, Portable, capture};
 #[ext(PairPrimitives)]
 pub impl<K: Data, V: Data> Rdd<(K, V)> {
     /// The primitive under `reduce_by_key` and its kin. Values are combined before the shuffle too.
-    fn combine_with<S: Hashing<K>, C: Data>(
+    /// `start` gives each task its combiner.
+    fn combine_with<S: Hashing<K>, C: Data, B: Deref<Target: Combiner<V, C>> + Clone + 'static>(
         &self,
         partitioner: &Partitioner<K>,
-        combiner: impl Combiner<V, C> + Portable,
+        start: impl Fn(&PartitionContext) -> crate::Result<B> + Portable,
     ) -> Rdd<(K, C)> {
-        let combiner = clean(combiner);
         let to = partitioner.clone();
-        let for_maps = combiner.clone();
-        let before = move |rows, part: &PartitionContext| {
-            keyed::precombine::<S, K, V, C>(rows, for_maps.clone(), Workspace::of(part))
+        let for_maps = start.clone();
+        let before = move |rows, part: &PartitionContext| -> crate::Result<_> {
+            Ok(keyed::precombine::<S, K, V, C>(rows, for_maps(part)?, Workspace::of(part)))
         };
         let after = move |rows, part: &PartitionContext| {
-            let combiner = combiner.clone();
+            let combiner = start(part)?;
             keyed::combine::<S, K, C>(rows, move |a, b| combiner.merge(a, b), Workspace::of(part))
         };
         if self.partitioner().as_ref() == Some(partitioner) {
             let combined = self
                 .partition_by(partitioner)
-                .map_part((), move |rows, _, part| after(before(rows, part), part));
+                .map_part((), move |rows, _, part| after(before(rows, part)?, part));
             return combined.with_workspaces(2).preserves_partitioning();
         }
         let writer =
-            self.shuffle_write(1, move |rows, part| write_by_key(before(rows, part), &to, part));
+            self.shuffle_write(1, move |rows, part| write_by_key(before(rows, part)?, &to, part));
         Rdd::shuffled(&writer, partitioner, move |part| after(part.fetch(0)?, part))
             .with_workspaces(1)
     }
@@ -138,7 +139,7 @@ pub impl<K: Data, V: Data> Rdd<(K, V)> {
 pub impl<K: Data> Rdd<(K, ())> {
     /// Each key once.
     fn distinct_with<S: Hashing<K>>(&self, partitioner: &Partitioner<K>) -> Rdd<(K, ())> {
-        self.combine_with::<S, ()>(partitioner, Closures(|()| (), |(), ()| (), |(), ()| ()))
+        self.combine_with::<S, (), _>(partitioner, |_| Ok(&Closures(|()| (), |(), ()| (), |(), ()| ())))
     }
 
     /// Each key that both have, once.
