@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,28 @@ import pytest
 from vonk import SparkConf, SparkContext
 
 VONK = Path(sys.executable).with_name("vonk")
+
+
+_native_lines = []
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--verify", action="store_true", help="compare each native call with CPython's"
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def verifying(request):
+    """With --verify, every context and script has that setting, and native code must have run."""
+    if not request.config.getoption("--verify"):
+        yield
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VONK_CONF", json.dumps({"vonk.python.native": "verify"}))
+        yield
+    stop_context()
+    assert _native_lines, "no function ran as native code"
 
 
 def require(is_there, what):
@@ -107,8 +130,9 @@ def start(tmp_path):
 
 
 def stop_context():
-    if SparkContext._active_spark_context:
-        SparkContext._active_spark_context.stop()
+    if active := SparkContext._active_spark_context:
+        _native_lines.extend(re.findall(r"(?m)^ +native$", active.report()))
+        active.stop()
 
 
 @pytest.fixture

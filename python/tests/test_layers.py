@@ -40,7 +40,7 @@ def test_a_module_imports_only_from_those_below_it(crate, heading):
         assert not imported.intersection(above), file
 
 
-@pytest.mark.parametrize("room", ["bindings", "interpreter", "value"])
+@pytest.mark.parametrize("room", ["bindings", "native", "interpreter", "value"])
 def test_the_python_crate_has_no_import_circle(room):
     files = {file.stem: code_of(file) for file in (PYTHON_CRATE / room).glob("*.rs")}
     imports = {

@@ -6,16 +6,13 @@
 //!
 //! [`Value`]: value::Value
 
+mod allocator;
 mod bindings;
 mod interpreter;
 mod native;
 mod value;
 
 use pyo3::prelude::*;
-
-/// Frozen rows are many small allocations. This library has a heap of its own, so it can choose.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 mod _native {

@@ -10,6 +10,7 @@ import builtins
 import dis
 import functools
 import gc
+import itertools
 import operator
 import sys
 from collections.abc import Iterable
@@ -47,8 +48,8 @@ _BINDING_NAMES = {
 }
 _OWN_PACKAGES = {*sys.stdlib_module_names, "vonk"}
 _MOST_OBJECTS = 200_000
-# In search of code, only so many items of a container are looked at.
-_SAMPLE = 256
+# In search of code, only so many items of a container are looked at, by its depth in other data.
+_SAMPLES = (1024, 8, 4)
 
 
 class _Effects(NamedTuple):
@@ -57,13 +58,25 @@ class _Effects(NamedTuple):
     changes_containers: bool
 
 
+def _fills_new_object(code: CodeType, before: dis.Instruction) -> bool:
+    """Whether the instruction after `before` sets an attribute of `self` in a constructor."""
+    is_constructor = code.co_name in ("__init__", "__post_init__", "__setstate__")
+    # From 3.13, one instruction may load two variables.
+    loaded = before.argval[-1:] if isinstance(before.argval, tuple) else (before.argval,)
+    return is_constructor and "LOAD_FAST" in before.opname and loaded == code.co_varnames[:1]
+
+
 @functools.lru_cache(maxsize=1024)
 def _effects(code: CodeType, outer_names: frozenset[str]) -> _Effects:
     """`outer_names` are the free variables that outlast a call of the outermost function."""
     instructions = list(dis.get_instructions(code))
     outer_names &= set(code.co_freevars)
     inner = [_effects(own, outer_names) for own in code.co_consts if isinstance(own, CodeType)]
-    binds = {own.argval for own in instructions if own.opname in _BINDING_INSTRUCTIONS}
+    binds = {
+        own.argval
+        for before, own in itertools.pairwise(instructions)
+        if own.opname in _BINDING_INSTRUCTIONS and not _fills_new_object(code, before)
+    }
     binds |= outer_names & {
         own.argval for own in instructions if own.opname in ("STORE_DEREF", "DELETE_DEREF")
     }
@@ -81,17 +94,22 @@ def _effects(code: CodeType, outer_names: frozenset[str]) -> _Effects:
 class _Reach:
     """The containers that some objects lead to, and what the code among them could do."""
 
-    def __init__(self, roots: Iterable[object], packages: set[str], most_items: int) -> None:
+    def __init__(self, roots: Iterable[object], packages: set[str], is_sampled: bool) -> None:
         self.containers: set[int] = set()
         self.binds: set[str] = set()
         self.binds_any = self.changes_containers = self.is_cut_short = False
-        self._packages, self._most_items = packages, most_items
-        pending, seen = list(roots), {}
+        self._packages = packages
+        pending, seen = [(root, 0) for root in roots], {}
         while pending and len(seen) < _MOST_OBJECTS:
-            value = pending.pop()
-            if type(value) not in _SCALARS and id(value) not in seen:
-                seen[id(value)] = value
-                pending += self._parts(value)
+            value, depth = pending.pop()
+            if type(value) in _SCALARS or id(value) in seen:
+                continue
+            seen[id(value)] = value
+            parts = list(self._parts(value))
+            is_data = type(value) in (tuple, *_MUTABLE)
+            most = _SAMPLES[min(depth, 2)] if is_sampled and is_data else len(parts)
+            self.is_cut_short |= len(parts) > most
+            pending += [(part, depth + 1 if is_data else 0) for part in parts[:most]]
         if pending:
             self.binds_any = self.changes_containers = self.is_cut_short = True
 
@@ -119,9 +137,7 @@ class _Reach:
             return [*vars(value).values(), *value.__bases__] if is_followed else ()
         if issubclass(kind, _MUTABLE):
             self.containers.add(id(value))
-        parts = gc.get_referents(value)
-        self.is_cut_short |= len(parts) > self._most_items
-        return parts[: self._most_items]
+        return gc.get_referents(value)
 
     def _function_parts(self, function: FunctionType) -> Iterable[object]:
         code, module = function.__code__, function.__globals__.get("__name__")
@@ -139,23 +155,23 @@ class _Reach:
         return parts + [vars(module).get(name) for module in modules for name in names]
 
 
-def judge(function: object, description: Description, all_functions: list[object]) -> str | bool:
-    """Why `function` must be interpreted. Or else, whether its own bails could change its data."""
+def judge(description: Description, own: object, others: list[object]) -> str | bool:
+    """Why the function `own` must be interpreted, beside the task's `others`.
+
+    Or else, whether a call of it on CPython could change its data.
+    """
     reach = functools.partial(_Reach, packages=description.packages)
-    everything = reach(all_functions, most_items=_SAMPLE)
+    everything = reach([own, *others], is_sampled=True)
     if changed := everything.binds & description.names:
         return f"reads {min(changed)}, which is changed as the task runs"
     if everything.binds_any and description.names - vars(builtins).keys():
         return "reads variables that could be changed as the task runs"
-    data = reach(description.data, most_items=_SAMPLE)
+    data = reach(description.data, is_sampled=True)
     if not everything.changes_containers or not (data.containers or data.is_cut_short):
         return False
-    others = list(all_functions)
-    own = next((index for index, other in enumerate(others) if other is function), len(others))
-    del others[own : own + 1]
-    theirs = reach(others, most_items=_MOST_OBJECTS)
+    theirs = reach(others, is_sampled=False)
     if theirs.containers and theirs.containers.isdisjoint(data.containers):
-        data = reach(description.data, most_items=_MOST_OBJECTS)
+        data = reach(description.data, is_sampled=False)
     is_unknown = theirs.is_cut_short or (theirs.containers and data.is_cut_short)
     if is_unknown or theirs.containers & data.containers:
         return "shares a container with another function, and one of them may change it"

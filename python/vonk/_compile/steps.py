@@ -57,6 +57,16 @@ def _is_watched() -> bool:
     return bool(is_monitored or sys.gettrace() or sys.getprofile())
 
 
+def _others(kind: str, function: Function) -> list[object]:
+    """The task's other functions. One that is in two steps is its own neighbour."""
+    loaded = _process.functions_in_task
+    # A fold has a pair of functions.
+    everything = [each for own in loaded for each in (own if type(own) is tuple else [own])]
+    others = [each for each in everything if each is not function]
+    is_repeated = kind != "combine" and len(everything) - len(others) > 1
+    return [*others, function] if is_repeated else others
+
+
 def prepare(kind: str, function: Function) -> Prepared | str:
     """What the compiler needs of `function`, or else why it must be interpreted."""
     if not bytecode.IS_KNOWN:
@@ -64,7 +74,7 @@ def prepare(kind: str, function: Function) -> Prepared | str:
     if _is_watched():
         return "a debugger, a profiler or coverage is at work"
     description = Description(_wrap(kind, function, _items))
-    verdict = sharing.judge(function, description, _process.functions_in_task)
+    verdict = sharing.judge(description, function, _others(kind, function))
     if isinstance(verdict, str):
         return verdict
     is_vonks = isinstance(function, FunctionType) and not description.packages

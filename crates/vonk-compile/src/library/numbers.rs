@@ -66,6 +66,15 @@ fn trimmed(text: &str) -> Option<&str> {
 fn parse_int(text: &str, base: u32) -> Option<i64> {
     // CPython refuses very many digits, though they be zeros.
     let text = Some(text).filter(|text| text.len() < 640)?;
+    let digits = text.as_bytes();
+    if base == 10 && (1..19).contains(&digits.len()) {
+        let add = |number: i64, digit: &u8| {
+            digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'))
+        };
+        if let Some(number) = digits.iter().try_fold(0, add) {
+            return Some(number);
+        }
+    }
     i64::from_str_radix(text, base).ok().or_else(|| i64::from_str_radix(trimmed(text)?, base).ok())
 }
 

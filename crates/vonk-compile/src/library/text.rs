@@ -182,11 +182,43 @@ fn pieces<'h>(rt: &Runtime<'h>, mut all: impl Iterator<Item = &'h str>) -> Optio
     all.try_for_each(|piece| rt.push(list, piece.into())).map(|()| Texts(List(list)))
 }
 
+/// Pieces are short, so a search for each would cost more than looking at eight bytes at a time.
 #[inline(always)]
 fn split_at_byte<'h>(rt: &Runtime<'h>, text: &'h str, byte: u8) -> Option<Pieces<'h>> {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let bytes = text.as_bytes();
+    let count = bytes
+        .chunks(255)
+        .map(|some| some.iter().fold(0, |count, &own| count + u8::from(own == byte)) as usize)
+        .sum::<usize>();
+    // The high bit of each byte from `at` on that is the separator.
+    let marks_at = |at: usize| {
+        let word = match (bytes[at..].first_chunk(), bytes.last_chunk()) {
+            (Some(&word), _) => u64::from_le_bytes(word),
+            (None, Some(&last)) => {
+                u64::from_le_bytes(last).unbounded_shr(8 * (at + 8 - bytes.len()) as u32)
+            }
+            (None, None) => bytes.iter().rfold(0, |word, &own| word << 8 | u64::from(own)),
+        };
+        let others = word ^ u64::from_ne_bytes([byte; 8]);
+        !(((others & LOW_BITS) + LOW_BITS) | others | LOW_BITS)
+    };
     let mut start = 0;
-    let ends = memchr::memchr_iter(byte, text.as_bytes()).chain([text.len()]);
-    pieces(rt, ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]))
+    let mut at = 0;
+    let mut marks = marks_at(0);
+    let pieces = rt.slice_with(count + 1, |number| {
+        if number == count {
+            return text.get(start..).map(Datum::from);
+        }
+        while marks == 0 {
+            at += 8;
+            marks = marks_at(at);
+        }
+        let end = at + marks.trailing_zeros() as usize / 8;
+        marks &= marks - 1;
+        text.get(std::mem::replace(&mut start, end + 1)..end).map(Datum::from)
+    })?;
+    rt.owned(pieces).map(List).map(Texts)
 }
 
 /// The words between runs of white space. `cut` gives the next word and the rest.

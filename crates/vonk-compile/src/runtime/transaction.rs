@@ -103,6 +103,12 @@ impl<'h> Runtime<'h> {
         Self { context, arena }
     }
 
+    /// For [`crate::Kernel::call_pure`] alone, which makes and changes nothing.
+    #[inline(always)]
+    pub fn pure(context: &'h Context, arena: &'h Arena) -> Self {
+        Self { context, arena }
+    }
+
     #[inline(always)]
     pub(crate) fn begin(&self) {
         let context = self.context;
@@ -209,7 +215,9 @@ impl<'h> Runtime<'h> {
     /// A tuple of two.
     #[inline(always)]
     pub fn pair(&self, first: Datum<'h>, second: Datum<'h>) -> Option<Datum<'h>> {
-        Some(Datum::from(&*self.slice_with(2, |index| Some(if index == 0 { first } else { second }))?))
+        Some(Datum::from(
+            &*self.slice_with(2, |index| Some(if index == 0 { first } else { second }))?,
+        ))
     }
 
     /// The bytes that the arena uses.

@@ -138,7 +138,8 @@ impl Translator<'_, '_> {
             "or" => self.builder.ins().bor(a, b),
             "xor" => self.builder.ins().bxor(a, b),
             _ => {
-                return self.call_helper(&format!("primitive.int_{name}"), &[a, b].map(Symbol::int));
+                return self
+                    .call_helper(&format!("primitive.int_{name}"), &[a, b].map(Symbol::int));
             }
         };
         Ok(if are_bools { Symbol::bool(result) } else { Symbol::int(result) })

@@ -37,7 +37,8 @@ fn apply(rows: &Rdd<Value>, kind: StepKind, all: Functions, index: usize) -> Rdd
     let scope = rows.context().local_properties().scope().map_or(0, |scope| scope.id);
     let open = capture!([kind, index, scope], move |part: &_| {
         Python::attach(|py| {
-            step::open(part, *kind, all.get(py, *index).or_error()?, all.pickle.mode, *scope).map(ParentRows::Fused)
+            step::open(part, *kind, all.get(py, *index).or_error()?, all.pickle.mode, *scope)
+                .map(ParentRows::Fused)
         })
     });
     rows.derive_fusible("PythonRDD", open)
@@ -191,16 +192,16 @@ impl PyRdd {
     }
 
     fn partition_by(&self, by: &PyPartitioner) -> Self {
-        Self(keyed::rows(
-            &pairs::<true>(&self.0).row_wise(by.is_row_wise).partition_by(&by.rule),
-        ))
+        Self(keyed::rows(&pairs::<true>(&self.0).row_wise(by.is_row_wise).partition_by(&by.rule)))
     }
 
     /// Unless the functions are `row_wise`, they could tell how often a key's total is begun.
     fn combine(&self, by: &PyPartitioner, functions: &Functions, row_wise: bool) -> Self {
         let pairs = keyed::live_pairs(&self.0).row_wise(row_wise && by.is_row_wise);
         let functions = functions.clone();
-        let combined = pairs.combine_with::<Equality, Live, _>(&by.rule, move |part| Combiners::start(part, &functions));
+        let combined = pairs.combine_with::<Equality, Live, _>(&by.rule, move |part| {
+            Combiners::start(part, &functions)
+        });
         Self(keyed::rows(&combined))
     }
 

@@ -97,7 +97,11 @@ pub fn thawable<T: 'static, F: Frozen>(
 }
 
 #[inline(always)]
-pub fn push_each<T>(rows: &[Row], batch: &mut Vec<T>, mut convert: impl FnMut(Row) -> Result<T>) -> Result<()> {
+pub fn push_each<T>(
+    rows: &[Row],
+    batch: &mut Vec<T>,
+    mut convert: impl FnMut(Row) -> Result<T>,
+) -> Result<()> {
     for &row in rows {
         batch.push(convert(row)?);
     }

@@ -42,7 +42,7 @@ impl Key {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn thawed_from(value: Value) -> Result<Self> {
         if value.is_plain() {
             Ok(Self::Plain(value))
@@ -58,7 +58,7 @@ impl Key {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_value(self) -> Result<Value> {
         match self {
             Self::Plain(value) => Ok(value),
@@ -89,9 +89,13 @@ impl Key {
     }
 
     /// What PySpark's default partitioner takes the remainder of.
-    #[inline]
+    #[inline(always)]
     pub fn portable_hash(&self) -> Result<i64> {
-        hash_as_python(self.hashed_as()?).or_error()
+        match self {
+            Self::Plain(Value::Int(number)) => Ok(hash_integer(*number)),
+            Self::Plain(Value::Str(text)) => Ok(hash_text(text)),
+            _ => hash_as_python(self.hashed_as()?).or_error(),
+        }
     }
 }
 
@@ -223,8 +227,19 @@ fn equal_in_general(a: &Key, b: &Key) -> Result<bool> {
 // A plain key is its value. Any other is a list, which no plain key is: of the object and, if it has
 // been hashed, that hash, so that the process that reads it can see whether it agrees.
 impl Serialize for Key {
-    #[inline]
+    #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Self::Plain(value) = self {
+            value.serialize(serializer)
+        } else {
+            self.write(serializer)
+        }
+    }
+}
+
+impl Key {
+    #[inline(never)]
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Plain(value) => value.serialize(serializer),
             Self::Object(key) if is_sizer::<S>() => {
@@ -245,7 +260,7 @@ impl Serialize for Key {
 }
 
 impl<'de> Deserialize<'de> for Key {
-    #[inline]
+    #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::List(parts) => revive(&parts).map_err(de::Error::custom),

@@ -123,7 +123,9 @@ fn to_hash<T: 'static>(
                 let own_key_of = key_of.clone();
                 let unboxed = move |rows: &[Row], batch: &mut Vec<T>| {
                     unboxed(rows, batch)?;
-                    batch[batch.len() - rows.len()..].iter().try_for_each(|row| own_kinds.note(own_key_of(row)))
+                    batch[batch.len() - rows.len()..]
+                        .iter()
+                        .try_for_each(|row| own_kinds.note(own_key_of(row)))
                 };
                 chain.batches(live.clone(), unboxed, move |py, row| {
                     kinds.note(key_of(row))?;
@@ -180,9 +182,15 @@ fn split_unboxed<V: Held>(rows: &[Row], exactly: bool, batch: &mut Vec<(Key, V)>
         };
         match (key.view(), value.view()) {
             (View::Int(key), View::Int(own)) => batch.push((Key::Plain(Int(key)), Int(own).into())),
-            (View::Int(key), View::Float(own)) => batch.push((Key::Plain(Int(key)), Float(own).into())),
-            (View::Str(key), View::Int(own)) => batch.push((Key::Plain(Str(key.into())), Int(own).into())),
-            (View::Str(key), View::Float(own)) => batch.push((Key::Plain(Str(key.into())), Float(own).into())),
+            (View::Int(key), View::Float(own)) => {
+                batch.push((Key::Plain(Int(key)), Float(own).into()))
+            }
+            (View::Str(key), View::Int(own)) => {
+                batch.push((Key::Plain(Str(key.into())), Int(own).into()))
+            }
+            (View::Str(key), View::Float(own)) => {
+                batch.push((Key::Plain(Str(key.into())), Float(own).into()))
+            }
             _ => batch.push((Key::thawed_from(to_value(key)?)?, V::boxed(value)?)),
         }
     }
@@ -261,7 +269,9 @@ pub fn live_pairs(rows: &Rdd<Value>) -> Rdd<(Key, Live)> {
 
 /// Each whole row as a key.
 pub fn keys(rows: &Rdd<Value>) -> Rdd<Key> {
-    let unboxed = |rows: &[Row], batch: &mut _| push_each(rows, batch, |row| Key::thawed_from(to_value(row)?));
+    let unboxed = |rows: &[Row], batch: &mut _| {
+        push_each(rows, batch, |row| Key::thawed_from(to_value(row)?))
+    };
     to_hash(rows, |row| Ok(Key::of(&row)), unboxed, Key::thawed_from, |key| key, |_, _| false)
 }
 
@@ -271,7 +281,10 @@ pub fn rows<V: Frozen>(pairs: &Rdd<(Key, V)>) -> Rdd<Value> {
 }
 
 /// Like [`rows`], for values that `convert` must first turn into Python's.
-pub fn converted_rows<V: 'static, F: Frozen>(pairs: &Rdd<(Key, V)>, convert: impl Fn(V) -> F + Portable) -> Rdd<Value> {
+pub fn converted_rows<V: 'static, F: Frozen>(
+    pairs: &Rdd<(Key, V)>,
+    convert: impl Fn(V) -> F + Portable,
+) -> Rdd<Value> {
     let convert_all = move |rows: Stream<(Key, V)>| {
         let convert = convert.clone();
         rows.map(move |(key, value)| (key, convert(value)))

@@ -143,7 +143,7 @@ impl Live {
 }
 
 impl Serialize for Live {
-    #[inline]
+    #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             _ if is_sizer::<S>() => report_footprint(serializer, self.bytes()),
@@ -155,7 +155,7 @@ impl Serialize for Live {
 }
 
 impl<'de> Deserialize<'de> for Live {
-    #[inline]
+    #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Value::deserialize(deserializer).map(Self::from)
     }

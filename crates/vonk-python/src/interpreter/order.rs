@@ -26,7 +26,7 @@ fn compare_in_python(a: &Key, b: &Key) -> Result<Ordering> {
 pub struct KeyOrder<const ASCENDING: bool>;
 
 impl<const ASCENDING: bool> Sorting<Key> for KeyOrder<ASCENDING> {
-    #[inline]
+    #[inline(always)]
     fn compare(a: &Key, b: &Key) -> Result<Ordering> {
         let (a, b) = if ASCENDING { (a, b) } else { (b, a) };
         match (a, b) {

@@ -59,11 +59,19 @@ impl Batch {
     /// # Safety
     /// The kernel must be kept until the batch is cleared.
     #[inline(always)]
-    pub unsafe fn fill_from_live(&mut self, tier: &Tier, usage: Use, row: &Object<'_>, most_values: usize) -> Result<Progress> {
+    pub unsafe fn fill_from_live(
+        &mut self,
+        tier: &Tier,
+        usage: Use,
+        row: &Object<'_>,
+        most_values: usize,
+    ) -> Result<Progress> {
         match Importer::of_rows(Runtime::new(&tier.context, &self.arena), most_values).import(row) {
             // SAFETY: the copy lies in this batch's arena.
             Some(copy) => unsafe { self.fill(row.py(), tier, usage, &[unbind(copy)]) },
-            None => Ok((0, Some(Bail::for_row("gets a row that is shared, large or not plain data")))),
+            None => {
+                Ok((0, Some(Bail::for_row("gets a row that is shared, large or not plain data"))))
+            }
         }
     }
 
@@ -72,12 +80,22 @@ impl Batch {
     /// # Safety
     /// The kernel, and what `inputs` point to, must be kept until the batch is cleared.
     #[inline(always)]
-    pub unsafe fn fill(&mut self, py: Python<'_>, tier: &Tier, usage: Use, inputs: &[Row]) -> Result<Progress> {
+    pub unsafe fn fill(
+        &mut self,
+        py: Python<'_>,
+        tier: &Tier,
+        usage: Use,
+        inputs: &[Row],
+    ) -> Result<Progress> {
         let kernel = tier.kernel.as_ref().expect("the tier is native");
         let verifies = tier.mode == NativeMode::Verify;
         let timer = BatchTimer::start();
         let rt = Runtime::new(&tier.context, &self.arena);
-        let skipped = if kernel.is_pure() && !verifies { fill_purely(kernel, &rt, usage, inputs, &mut self.rows) } else { 0 };
+        let skipped = if kernel.is_pure() && !verifies {
+            fill_purely(kernel, &rt, usage, inputs, &mut self.rows)
+        } else {
+            0
+        };
         for (done, &row) in inputs.iter().enumerate().skip(skipped) {
             // SAFETY: the caller keeps what the row points to.
             let row = unsafe { unbind(row) };
@@ -85,7 +103,9 @@ impl Batch {
             // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
             let give = |row| self.rows.push(unsafe { unbind(row) });
             match call(kernel, &rt, usage, row, give) {
-                Ok(result) if let Some(original) = original => tier.verify(&[original], &to_object(py, result).or_error()?)?,
+                Ok(result) if let Some(original) = original => {
+                    tier.verify(&[original], &to_object(py, result).or_error()?)?
+                }
                 Ok(_) => {}
                 Err(bail) => return Ok((done, Some(bail))),
             }
@@ -99,14 +119,24 @@ impl Batch {
 
 /// The short loop for a pure kernel. Gives how many of `inputs` had a scalar for their result.
 #[inline(never)]
-fn fill_purely(kernel: &Kernel, rt: &Runtime<'_>, usage: Use, inputs: &[Row], rows: &mut Vec<Row>) -> usize {
+fn fill_purely(
+    kernel: &Kernel,
+    rt: &Runtime<'_>,
+    usage: Use,
+    inputs: &[Row],
+    rows: &mut Vec<Row>,
+) -> usize {
     // SAFETY: a pure kernel keeps nothing, and the caller keeps what the rows point to.
-    let results = inputs.iter().map(|&row| unsafe { unbind(kernel.call_pure(rt, [unbind(row), Datum::NONE])) });
+    let results = inputs
+        .iter()
+        .map(|&row| unsafe { unbind(kernel.call_pure(rt, [unbind(row), Datum::NONE])) });
     rows.reserve(inputs.len());
     let places = rows.spare_capacity_mut();
     let mut done = 0;
     let mut kept = 0;
-    for (result, &row) in results.zip(inputs).take_while(|(result, _)| result.is_scalar() && usage != Use::Items) {
+    for (result, &row) in
+        results.zip(inputs).take_while(|(result, _)| result.is_scalar() && usage != Use::Items)
+    {
         // A filter's answer moves the end, so that the processor has no branch to guess.
         places[kept].write(if usage == Use::Test { row } else { result });
         kept += if usage == Use::Test { usize::from(result.is_true()) } else { 1 };

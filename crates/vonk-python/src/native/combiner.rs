@@ -35,18 +35,32 @@ impl Combining {
         Self { tier, scratch: Arena::default(), nanos: 0, allowance: 1 << 16 }
     }
 
+    /// The short way for two numbers. Gives whether it has combined them.
     #[inline(always)]
-    pub fn combine(&mut self, total: Live, value: Live) -> Result<Live> {
-        if let (Some(kernel), Some(a), Some(b)) = (&self.tier.kernel, total.as_number(), value.as_number())
-            && kernel.is_pure()
-            && self.tier.mode != NativeMode::Verify
-            && let Some(result) = Live::of_number(kernel.call_pure(&Runtime::new(&self.tier.context, &self.scratch), [a, b]))
-        {
-            self.tier.tally.count_native(1);
-            std::mem::forget((total, value));
-            return Ok(result);
+    fn combine_numbers(&self, total: &mut Live, value: &Live) -> bool {
+        let Some(kernel) = self.tier.kernel.as_ref().filter(|kernel| kernel.is_pure()) else {
+            return false;
+        };
+        let Some(operands) = total.as_number().zip(value.as_number()) else { return false };
+        if self.tier.mode == NativeMode::Verify {
+            return false;
         }
-        self.combine_in_general(total, value)
+        let result =
+            kernel.call_pure(&Runtime::pure(&self.tier.context, &self.scratch), operands.into());
+        let Some(result) = Live::of_number(result) else { return false };
+        // A number needs no dropping, which the compiler cannot see.
+        std::mem::forget(std::mem::replace(total, result));
+        self.tier.tally.count_native(1);
+        true
+    }
+
+    #[inline(always)]
+    pub fn combine(&mut self, mut total: Live, value: Live) -> Result<Live> {
+        if self.combine_numbers(&mut total, &value) {
+            Ok(total)
+        } else {
+            self.combine_in_general(total, value)
+        }
     }
 
     #[inline(never)]
@@ -119,7 +133,8 @@ impl Combining {
         let rt = Runtime::new(&tier.context, scratch);
         let operands = unbox(&rt, total, allowance).zip(unbox(&rt, value, allowance));
         let result = kernel.call(&rt, operands.ok_or_else(|| Bail::for_row(UNFIT))?.into())?;
-        let combined = Live::of_number(result).or_else(|| keep(tier, &rt, result, scratch.used() <= SMALL_BYTES));
+        let combined = Live::of_number(result)
+            .or_else(|| keep(tier, &rt, result, scratch.used() <= SMALL_BYTES));
         let combined = combined.ok_or_else(|| {
             Bail::for_row("keeps something that it has captured, or that is not plain data")
         })?;
@@ -129,7 +144,11 @@ impl Combining {
 
 #[inline(always)]
 fn unbox<'h>(rt: &Runtime<'h>, value: &'h Live, allowance: &mut usize) -> Option<Datum<'h>> {
-    if let Live::Frozen(value) = value { lend(rt, value) } else { unbox_for_good(rt, value, allowance) }
+    if let Live::Frozen(value) = value {
+        lend(rt, value)
+    } else {
+        unbox_for_good(rt, value, allowance)
+    }
 }
 
 /// Like [`unbox`], but the result borrows nothing from `value`.
@@ -170,14 +189,20 @@ impl Combiners {
             let tier = |function| Tier::new(part, pickle.mode, kind, function, tally.clone());
             PyResult::Ok(function.map(tier).map(Combining::new).map(RefCell::new))
         };
-        let all = attached(|py| Ok([start(py, 0, Tier::CREATE)?, start(py, 1, Tier::COMBINE)?, start(py, 2, Tier::COMBINE)?]))?;
+        let all = attached(|py| {
+            Ok([
+                start(py, 0, Tier::CREATE)?,
+                start(py, 1, Tier::COMBINE)?,
+                start(py, 2, Tier::COMBINE)?,
+            ])
+        })?;
         Ok(Rc::new(Self(all)))
     }
 
     #[inline(always)]
     fn apply(&self, index: usize, total: Live, value: Live) -> Result<Live> {
         match &self.0[index] {
-            Some(combining) => combining.borrow_mut().combine(total, value),
+            Some(combining) => combining.borrow_mut().combine_in_general(total, value),
             None => Ok(value),
         }
     }
@@ -197,5 +222,15 @@ impl Combiner<Live, Live> for Combiners {
     #[inline(always)]
     fn merge(&self, earlier: Live, later: Live) -> Result<Live> {
         self.apply(2, earlier, later)
+    }
+
+    #[inline(always)]
+    fn add_in_place(&self, combined: &mut Live, value: &Live) -> bool {
+        self.0[1].as_ref().is_some_and(|own| own.borrow().combine_numbers(combined, value))
+    }
+
+    #[inline(always)]
+    fn merge_in_place(&self, earlier: &mut Live, later: &Live) -> bool {
+        self.0[2].as_ref().is_some_and(|own| own.borrow().combine_numbers(earlier, later))
     }
 }

@@ -54,8 +54,7 @@ pub fn open(
     let input = Input::of(part)?;
     let caller = Caller::new(part, function.clone());
     let tally = Tally::of(part, scope);
-    let tier =
-        |kind, function: Object<'_>| Tier::new(part, mode, kind, function, tally.clone());
+    let tier = |kind, function: Object<'_>| Tier::new(part, mode, kind, function, tally.clone());
     Ok(match kind {
         StepKind::RowWise(operator) => {
             let mut step = RowWise::new(operator, caller, input, tier(operator.name(), function));

@@ -128,7 +128,8 @@ impl Tier {
         if mode == NativeMode::Off {
             tally.blame(Bail::for_code(OFF));
         }
-        let was_slow = SLOW.with_borrow(|slow| !slow.is_empty() && slow.contains(&fingerprint(&function)));
+        let was_slow =
+            SLOW.with_borrow(|slow| !slow.is_empty() && slow.contains(&fingerprint(&function)));
         Self {
             mode,
             kind,

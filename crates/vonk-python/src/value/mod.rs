@@ -60,14 +60,23 @@ impl Value {
     }
 
     /// Whether this is a scalar, or a tuple of plain values.
+    #[inline(always)]
     pub fn is_plain(&self) -> bool {
+        fn are_plain(items: &[Value]) -> bool {
+            items.iter().all(Value::is_plain)
+        }
         match self {
-            Self::Tuple(items) => items.iter().all(Self::is_plain),
+            Self::Tuple(items) => are_plain(items),
             other => other.is_scalar(),
         }
     }
 
+    #[inline(always)]
     fn heap_bytes(&self) -> usize {
+        if matches!(self, Self::Int(_) | Self::Float(_)) { 0 } else { self.heap_bytes_in_general() }
+    }
+
+    fn heap_bytes_in_general(&self) -> usize {
         const COUNTS_AND_HEADER: usize = 32;
         match self {
             Self::None | Self::Bool(_) | Self::Int(_) | Self::Float(_) => 0,
@@ -93,11 +102,22 @@ impl From<Option<Self>> for Value {
 
 // Pickle files hold this form, so the variants' names must stay.
 impl Serialize for Value {
-    #[inline]
+    #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if is_sizer::<S>() {
-            return report_footprint(serializer, size_of::<Self>() + self.heap_bytes());
+        match self {
+            _ if is_sizer::<S>() => {
+                report_footprint(serializer, size_of::<Self>() + self.heap_bytes())
+            }
+            Self::Int(value) => serializer.serialize_i64(*value),
+            Self::Str(text) => serializer.serialize_str(text),
+            _ => self.write(serializer),
         }
+    }
+}
+
+impl Value {
+    #[inline(never)]
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::None => serializer.serialize_unit(),
             Self::Bool(value) => serializer.serialize_bool(*value),
@@ -120,7 +140,7 @@ impl Serialize for Value {
 }
 
 impl<'de> Deserialize<'de> for Value {
-    #[inline]
+    #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ValueVisitor)
     }
@@ -143,18 +163,22 @@ impl<'de> de::Visitor<'de> for ValueVisitor {
         Ok(Value::Bool(value))
     }
 
+    #[inline(always)]
     fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
         Ok(Value::Int(value))
     }
 
+    #[inline(always)]
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
         i64::try_from(value).map(Value::Int).map_err(E::custom)
     }
 
+    #[inline(always)]
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
         Ok(Value::Float(value))
     }
 
+    #[inline(always)]
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
         Ok(Value::Str(text.into()))
     }

@@ -5,12 +5,18 @@ use std::cmp::Ordering;
 use super::Value;
 
 /// The order of two plain keys, where it is simple. `None` leaves the order, or its error, to Python.
-#[inline]
+#[inline(always)]
 pub fn compare_plain(a: &Value, b: &Value) -> Option<Ordering> {
     match (a, b) {
         // UTF-8 sorts as its code points do.
         (Value::Str(a), Value::Str(b)) => Some(a.cmp(b)),
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
+        _ => compare_others(a, b),
+    }
+}
+
+fn compare_others(a: &Value, b: &Value) -> Option<Ordering> {
+    match (a, b) {
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
         (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
         (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),

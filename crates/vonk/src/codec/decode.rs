@@ -194,17 +194,16 @@ macro_rules! fast_paths {
             let read: fn(&mut Decoder, u8, V) -> Result<V::Value, CodecError> = $read;
             match self.tag_among(tag::$first, tag::$last) {
                 Some(distance) => read(self, distance, visitor),
-                None => self.deserialize_any(visitor),
+                None => self.any(visitor),
             }
         }
     )+)*};
 }
 
-impl<'de> de::Deserializer<'de> for &mut Decoder {
-    type Error = CodecError;
-
+impl Decoder {
+    /// Any value, whatever its tag.
     #[inline(never)]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
+    fn any<'de, V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, CodecError> {
         let tag = self.tag()?;
         let length = match tag {
             tag::STRING | tag::BYTES | tag::SEQUENCE => self.count()?,
@@ -242,6 +241,21 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
             _ => visitor.visit_str(self.name(tag)?),
         }
     }
+}
+
+impl<'de> de::Deserializer<'de> for &mut Decoder {
+    type Error = CodecError;
+
+    /// Dynamic values, such as Python's, are mostly these.
+    #[inline(always)]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
+        match self.block.get(self.at) {
+            Some(tag::UNSIGNED..=tag::UNSIGNED_LAST) => self.deserialize_u64(visitor),
+            Some(&tag::F64) => self.deserialize_f64(visitor),
+            Some(tag::SHORT_STRING..=tag::SHORT_STRING_LAST) => self.deserialize_str(visitor),
+            _ => self.any(visitor),
+        }
+    }
 
     fast_paths! {
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
@@ -259,7 +273,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder {
         visitor: V,
     ) -> Result<V::Value, CodecError> {
         let Some(mut left) = self.tag_among(tag::SHORT_SEQUENCE, tag::SHORT_SEQUENCE_LAST) else {
-            return self.deserialize_any(visitor);
+            return self.any(visitor);
         };
         let value = self.nested(|decoder| visitor.visit_seq(TupleRest(decoder, &mut left)))?;
         if left == 0 { Ok(value) } else { Err(CodecError::unread()) }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::mem::needs_drop;
+use std::ops::Deref;
 
 use super::Workspace;
 use super::buckets::{self, Depth};
@@ -19,6 +20,18 @@ pub trait Combiner<V, C> {
     fn add(&self, combined: C, value: V) -> Result<C>;
     /// Joins two partial results, the earlier first.
     fn merge(&self, earlier: C, later: C) -> Result<C>;
+
+    /// A short cut for [`Self::add`], where the combination keeps its size. Gives whether it applied.
+    #[inline(always)]
+    fn add_in_place(&self, _combined: &mut C, _value: &V) -> bool {
+        false
+    }
+
+    /// The same short cut for [`Self::merge`].
+    #[inline(always)]
+    fn merge_in_place(&self, _earlier: &mut C, _later: &C) -> bool {
+        false
+    }
 }
 
 /// A [`Combiner`] made of three closures.
@@ -65,7 +78,7 @@ impl<K, S: Hashing<K>> Hashing<K> for Quick<S> {
 /// Combines as much as fits, gives that, and starts again. A key may thus come out more than once.
 pub(crate) fn precombine<S: Hashing<K>, K: Data, V: Data, C: Data>(
     rows: Stream<(K, V)>,
-    combiner: impl std::ops::Deref<Target: Combiner<V, C>> + 'static,
+    combiner: impl Deref<Target: Combiner<V, C>> + 'static,
     workspace: Workspace,
 ) -> Stream<(K, C)> {
     let mut rows = HashedPairs::<Quick<S>, K, V>::new(rows);
@@ -73,35 +86,50 @@ pub(crate) fn precombine<S: Hashing<K>, K: Data, V: Data, C: Data>(
     Stream::concat(std::iter::from_fn(move || {
         (!ended).then(|| {
             let mut table = Combined::new(&workspace);
-            ended = table.load(&mut rows, |v| combiner.create(v), |c, v| combiner.add(c, v))?;
+            ended = table.load(
+                &mut rows,
+                |v| combiner.create(v),
+                |c, v| combiner.add(c, v),
+                |c, v| combiner.add_in_place(c, v),
+            )?;
             Ok(table.into_stream())
         })
     }))
 }
 
 /// Gives each key once, with its partial results merged in the order of their arrival.
-pub(crate) fn combine<S: Hashing<K>, K: Data, C: Data>(
+pub(crate) fn combine<S: Hashing<K>, K: Data, V, C: Data>(
     rows: Stream<(K, C)>,
-    merge: impl Fn(C, C) -> Result<C> + Clone + 'static,
+    combiner: impl Deref<Target: Combiner<V, C>> + Clone + 'static,
     workspace: Workspace,
 ) -> Result<Stream<(K, C)>> {
-    combine_at::<S, K, C>(Depth::default(), rows, merge, workspace)
+    combine_at::<S, K, V, C>(Depth::default(), rows, combiner, workspace)
 }
 
-fn combine_at<S: Hashing<K>, K: Data, C: Data>(
+fn combine_at<S: Hashing<K>, K: Data, V, C: Data>(
     depth: Depth,
     rows: Stream<(K, C)>,
-    merge: impl Fn(C, C) -> Result<C> + Clone + 'static,
+    combiner: impl Deref<Target: Combiner<V, C>> + Clone + 'static,
     workspace: Workspace,
 ) -> Result<Stream<(K, C)>> {
     let mut rows = HashedPairs::<S, K, C>::new(rows);
     let mut table = Combined::new(&workspace);
-    while !table.load(&mut rows, Ok, &merge)? {
+    while !table.load(
+        &mut rows,
+        Ok,
+        |a, b| combiner.merge(a, b),
+        |a, b| combiner.merge_in_place(a, b),
+    )? {
         if depth.can_cut(table.table.entries.len()) {
             let all = [table.into_stream(), rows.into_rest()];
             let buckets = buckets::cut::<S, K, C>(all, depth, &workspace)?;
             return Ok(Stream::concat(buckets.map(move |bucket| {
-                combine_at::<S, K, C>(depth.deeper(), bucket, merge.clone(), workspace.clone())
+                combine_at::<S, K, V, C>(
+                    depth.deeper(),
+                    bucket,
+                    combiner.clone(),
+                    workspace.clone(),
+                )
             })));
         }
         table.limit = table.bytes * 2;
@@ -145,6 +173,7 @@ impl<'a, K: Data, C: Data> Combined<'a, K, C> {
         rows: &mut HashedPairs<S, K, V>,
         create: impl Fn(V) -> Result<C>,
         add: impl Fn(C, V) -> Result<C>,
+        add_in_place: impl Fn(&mut C, &V) -> bool,
     ) -> Result<bool> {
         while let Some((found, key, value)) = rows.next(&self.table)? {
             match found {
@@ -152,6 +181,12 @@ impl<'a, K: Data, C: Data> Combined<'a, K, C> {
                     let combined = create(value)?;
                     self.bytes += Self::entry_bytes(&key, &combined);
                     self.table.insert(vacancy, key, Some(combined));
+                }
+                Found::At(index)
+                    if let Some(total) = &mut self.table.entries[index].1
+                        && add_in_place(total, &value) =>
+                {
+                    continue;
                 }
                 Found::At(index) if !needs_drop::<C>() => {
                     let place = &mut self.table.entries[index].1;

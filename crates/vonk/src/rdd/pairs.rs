@@ -91,7 +91,10 @@ impl<K: Key, V: Data> Rdd<(K, V)> {
     ) -> Rdd<(K, C)> {
         let _scope = self.operation("combine_by_key");
         let combiner = clean(Closures(create, add, merge));
-        self.combine_with::<Native, C, _>(&self.default_partitioner(), move |_| Ok(combiner.clone()))
+        self.combine_with::<Native, C, _>(
+            &self.default_partitioner(),
+            move |_| Ok(combiner.clone()),
+        )
     }
 
     /// Reduces each key's values with `f`, which must be associative. It takes a shuffle.

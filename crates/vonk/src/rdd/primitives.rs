@@ -31,8 +31,7 @@ pub impl<K: Data, V: Data> Rdd<(K, V)> {
             Ok(keyed::precombine::<S, K, V, C>(rows, for_maps(part)?, Workspace::of(part)))
         };
         let after = move |rows, part: &PartitionContext| {
-            let combiner = start(part)?;
-            keyed::combine::<S, K, C>(rows, move |a, b| combiner.merge(a, b), Workspace::of(part))
+            keyed::combine::<S, K, V, C>(rows, start(part)?, Workspace::of(part))
         };
         if self.partitioner().as_ref() == Some(partitioner) {
             let combined = self
@@ -139,7 +138,9 @@ pub impl<K: Data, V: Data> Rdd<(K, V)> {
 pub impl<K: Data> Rdd<(K, ())> {
     /// Each key once.
     fn distinct_with<S: Hashing<K>>(&self, partitioner: &Partitioner<K>) -> Rdd<(K, ())> {
-        self.combine_with::<S, (), _>(partitioner, |_| Ok(&Closures(|()| (), |(), ()| (), |(), ()| ())))
+        self.combine_with::<S, (), _>(partitioner, |_| {
+            Ok(&Closures(|()| (), |(), ()| (), |(), ()| ()))
+        })
     }
 
     /// Each key that both have, once.

@@ -82,8 +82,9 @@ fn with_tight_budget(test: impl FnOnce(&Harness)) {
 fn the_strategy_decides_which_keys_meet_and_its_errors_fail_the_job() {
     with_tight_budget(|sc| {
         let one = Partitioner::custom(1, |_| 0);
-        let sums =
-            |pairs: Rdd<_>| pairs.combine_with::<Fussy, u8, _>(&one, |_| Ok(&CheckedSum)).values().collect();
+        let sums = |pairs: Rdd<_>| {
+            pairs.combine_with::<Fussy, u8, _>(&one, |_| Ok(&CheckedSum)).values().collect()
+        };
         assert_eq!(sums(ones(sc, 0..5000)).unwrap(), [5; 1000]);
         assert_fails(sums(ones(sc, (0..5000).chain([UNHASHABLE]))), &["partition 2", "unhashable"]);
         assert_fails(sums(ones(sc, (0..5000).chain([INCOMPARABLE]))), &["incomparable"]);
