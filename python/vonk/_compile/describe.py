@@ -30,6 +30,7 @@ from vonk.broadcast import Broadcast
 _DATA = (int, float, str, bytes, tuple, list, dict, set)
 _TYPES = (*_DATA, bool, type(None), type, range, enumerate, zip, map, filter, reversed)
 _MODULES = {"builtins": "", "math": "math.", "_operator": "operator.", "_functools": "functools."}
+_MODULES |= {"math.integer": "math."}
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # Beyond these, functions and namespaces are not followed.
 _MOST_OBJECTS = 400
