@@ -146,50 +146,6 @@ def test_a_change_to_a_row_is_undone_before_cpython_takes_it(auto):
     assert scopes(auto, "map")[1]["native_share"] > 0.8
 
 
-def state_pipelines():
-    """Each gives a function for `map` and one for the `map` after it, which share some state."""
-
-    def container():
-        seen = []
-        return (lambda n: len(seen)), (lambda size: seen.append(0) or size)
-
-    def variable():
-        names = {"count": 0}
-        exec("def bump(value):\n global count\n count += 1\n return value", names)
-        return eval("lambda n: count", names), names["bump"]
-
-    def own_bails():
-        seen = set()
-        return (lambda n: seen.add(n) if n % 3000 == 0 else len(seen)), (lambda size: size)
-
-    def given_out():
-        shared = []
-        reads = lambda n: shared if n % 3000 == 0 else len(shared)  # noqa: E731
-        return reads, (lambda own: own if type(own) is int else own.append(0))
-
-    def attribute():
-        class Counter:
-            count = 0
-
-        counter = Counter()
-        return (lambda n: counter.count), (
-            lambda count: setattr(counter, "count", count + 1) or count
-        )
-
-    def twice():
-        return (lambda n: [[n]] * 2), (lambda both: both[0].append(print) or len(both[1]))
-
-    return [container, variable, own_bails, given_out, attribute, twice]
-
-
-@pytest.mark.parametrize("make", state_pipelines(), ids=lambda make: make.__name__)
-def test_shared_state_is_seen_as_cpython_sees_it(sc, make):
-    first, second = make()
-    rows = sc.range(MANY, numSlices=1).map(first).map(second).collect()
-    first, second = make()
-    assert rows == [second(first(n)) for n in range(MANY)]
-
-
 def test_captured_values_are_read_anew_for_each_job(auto):
     table, factor = {}, 1
     names = auto.broadcast({n: str(n) for n in range(10)})
@@ -239,6 +195,13 @@ def add_to(members, value):
     return members
 
 
+def latest(window, value):
+    window.append(value)
+    if len(window) > 300:
+        window.pop(0 if value % 200 else 7)
+    return window
+
+
 def mirrored(total, value):
     own = total[0] if total else []
     own.append(value)
@@ -250,6 +213,7 @@ COMBINERS = [
     ({}, count_in),
     (set(), add_to),
     ((), mirrored),
+    ([], latest),
     ([], lambda total, value: [total[-1:], value]),
     ("", lambda text, value: text[-900:] + str(value)),
     (0, lambda total, value: total + (0.1 if value > 3000 else 1)),

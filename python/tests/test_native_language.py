@@ -71,6 +71,11 @@ GUARDS = [
     ("len('ab' * x)", 1, 40_000_000, "str.__mul__ needs"),
     ("sum(x[n] == 'a' for n in range(len(x)))", "ab", "é" * 20_000, "str.__getitem__ needs"),
     ("SHARED if x else []", 0, 1, UNFIT),
+    ("LONG if x else LONG[:300]", 0, 1, UNFIT),
+    ("[x] * 100", "a", "a" * 2**20, UNFIT),
+    ("x * 1.0", 1.0, math.nan, UNFIT),
+    ("len(LONG + x) if x else len(LONG)", "", 1, "str.__add__ needs"),
+    ("x and len(FOREIGN)", 0, 1, "str.__len__ needs"),
     ("[[]] * x", 1, 2, UNFIT),
     ("{1} | {2} if x else {1}", 0, 1, UNFIT),
     ("x and SHARED.append(1) or len(SHARED) > 0", 0, 1, "list.append needs"),
@@ -101,7 +106,7 @@ GUARDS = [
 
 def attempt(expression):
     """A function that gives the expression's value, or its error."""
-    names = {"math": math, "SHARED": [0]}
+    names = {"math": math, "SHARED": [0], "LONG": "a" * 999, "FOREIGN": "é" * 999}
     handler = "except Exception as error:\n  return repr(error)"
     exec(f"def attempt(x):\n try:\n  return {expression}\n {handler}", names)
     return names["attempt"]

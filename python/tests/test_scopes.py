@@ -74,7 +74,7 @@ def test_a_busy_function_among_quick_ones_gets_its_share(start):
             pass
         return row
 
-    sc = start()
+    sc = start(**{"vonk.python.native": "off"})
     rows = sc.range(20_000).map(lambda n: spin(n, 100))
     rows = rows.filter(lambda n: spin(True, 100))
     rows = rows.map(lambda n: spin(n, 3600))

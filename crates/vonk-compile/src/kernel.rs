@@ -3,83 +3,23 @@
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::bail::Bail;
+use crate::captures::Captures;
 use crate::host::Host;
 use crate::machine::{Entry, MachineCode, TOO_VARIED};
 use crate::program::Object;
-use crate::runtime::{Arena, Context, Datum, Runtime, Shape, Tag};
+use crate::runtime::{Datum, Runtime, Shape, Tag};
 use crate::translate::{Exit, Profile, Source};
 
 /// A function that needs more compilations than this meets too many types to gain by them.
 const MOST_COMPILATIONS: usize = 32;
 /// A process keeps the code of so many functions.
 const MOST_FUNCTIONS: usize = 256;
-
-/// Why a call must run on CPython.
-#[derive(Clone, Debug)]
-pub struct Bail {
-    /// What the function does, or what has happened.
-    pub reason: Rc<str>,
-    /// The line of the user's code, or 0.
-    pub line: u32,
-    /// Whether the cause lies in the code. If not, it lies in the values of one row.
-    pub is_in_code: bool,
-}
-
-impl Bail {
-    /// A bail that the function as a whole causes.
-    pub fn for_code(reason: &str) -> Self {
-        Self { reason: reason.into(), line: 0, is_in_code: true }
-    }
-
-    /// A bail that one row causes.
-    pub fn for_row(reason: &str) -> Self {
-        Self { is_in_code: false, ..Self::for_code(reason) }
-    }
-}
-
-impl fmt::Display for Bail {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => f.write_str(&self.reason),
-            line => write!(f, "{}, line {line}", self.reason),
-        }
-    }
-}
-
-/// The values that a function has captured, in one task.
-pub struct Captures {
-    values: &'static [Datum<'static>],
-    _arena: Box<Arena>,
-}
-
-// SAFETY: nothing changes once it is made, as its containers are all `Access::Captured`.
-unsafe impl Send for Captures {}
-// SAFETY: as above.
-unsafe impl Sync for Captures {}
-
-impl Captures {
-    /// The values that `make` puts in the arena. Their containers must be [`crate::Access::Captured`].
-    pub fn new(
-        context: &Context,
-        make: impl for<'h> FnOnce(Runtime<'h>) -> Option<&'h [Datum<'h>]>,
-    ) -> Option<Self> {
-        let arena = Box::<Arena>::default();
-        let values = make(Runtime::new(context, &arena))?;
-        // SAFETY: the values lie in the arena, which is kept, and they are lent for no longer.
-        let values = unsafe { std::mem::transmute::<&[Datum<'_>], &[Datum<'static>]>(values) };
-        Some(Self { values, _arena: arena })
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-}
 
 /// The functions that a thread has compiled, by their descriptions.
 pub struct Compiler {

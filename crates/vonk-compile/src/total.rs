@@ -4,10 +4,14 @@
 
 use std::sync::Arc;
 
-use crate::kernel::{Bail, Captures, Kernel};
+use crate::bail::Bail;
+use crate::captures::Captures;
+use crate::kernel::Kernel;
 use crate::runtime::{Arena, Context, Datum, Runtime, View};
 
-/// A total is copied to a new arena once it has as much garbage as its size, and its slack.
+/// A total is copied to a new arena once that has grown so many times over, and by its slack.
+/// The copy's buffers are full, and doubling them makes it three times its size at once.
+const GROWTH: usize = 4;
 const LEAST_SLACK: usize = 384;
 const MOST_SLACK: usize = 8 << 10;
 
@@ -49,13 +53,16 @@ fn is_immutable(value: Datum<'_>, depth: u32) -> bool {
 impl Total {
     /// The total that `make` gives. The context must be one that keeps totals.
     pub fn new(context: &Context, make: impl Operand) -> Option<Self> {
-        Self::sized(context, LEAST_SLACK, make)
+        Self::sized(context, LEAST_SLACK, 0, make)
     }
 
-    fn sized(context: &Context, slack: usize, make: impl Operand) -> Option<Self> {
+    fn sized(context: &Context, slack: usize, room: usize, make: impl Operand) -> Option<Self> {
         let arena = Arena::with_capacity(slack);
+        let rt = Runtime::new(context, &arena);
+        // A copy shares no text and no tuple, so it could be far larger than its original.
+        rt.allow(room);
         // SAFETY: the arena is kept beside the value, and its chunks never move.
-        let value = unsafe { unbind(make(Runtime::new(context, &arena))?) };
+        let value = unsafe { unbind(make(rt)?) };
         Some(Self { value, live: arena.used(), arena, slack, captures: Vec::new() })
     }
 
@@ -102,7 +109,7 @@ impl Total {
         }
         // SAFETY: the result lies in the arena, in the captures that are kept, or in lasting text.
         self.value = unsafe { unbind(result) };
-        if self.arena.used() > 2 * self.live + self.slack {
+        if self.arena.used() > GROWTH * self.live + self.slack {
             self.compact(context);
         }
         Ok(())
@@ -110,7 +117,7 @@ impl Total {
 
     fn compact(&mut self, context: &Context) {
         let slack = MOST_SLACK.min(self.slack + self.slack / 2);
-        match Self::sized(context, slack, |rt| rt.copy(self.value())) {
+        match Self::sized(context, slack, self.arena.used(), |rt| rt.copy(self.value())) {
             Some(copy) => *self = copy,
             None => self.live = self.arena.used(),
         }

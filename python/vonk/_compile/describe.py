@@ -36,6 +36,9 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MOST_OBJECTS = 400
 _DEEPEST = 12
 _ABSENT = object()
+_PLACEHOLDER = getattr(functools, "Placeholder", _ABSENT)
+# The classes of these modules set no attributes by themselves, as others of the library do.
+_PASSIVE_MODULES = {"builtins", "types", "argparse", "abc", "typing"}
 
 
 def _variant(name: str, value: str) -> str:
@@ -55,7 +58,8 @@ def _map(items: Mapping[str, str]) -> str:
 
 
 def _partial(function: str, arguments: Iterable[str], keywords: Mapping[str, str]) -> str:
-    return _variant("Partial", _array([function, _array(arguments), _map(keywords)]))
+    named = (_array([json.dumps(name), value]) for name, value in keywords.items())
+    return _variant("Partial", _array([function, _array(arguments), _array(named)]))
 
 
 def package_of(module: object) -> str:
@@ -155,7 +159,7 @@ class Description:
         if kind is BuiltinFunctionType and type(value.__self__) in _DATA:
             method = _named("Builtin", f"{type(value.__self__).__name__}.{value.__name__}")
             return _partial(method, [self._value(value.__self__, name, frozenset())], {})
-        if kind is functools.partial:
+        if kind is functools.partial and not any(own is _PLACEHOLDER for own in value.args):
             own = functools.partial(self._value, name=name, attributes=_names(value.func))
             keywords = {key: own(argument) for key, argument in value.keywords.items()}
             return _partial(own(value.func), map(own, value.args), keywords)
@@ -215,6 +219,10 @@ class Description:
             self.packages |= {package_of(owner.__name__)} - sys.stdlib_module_names
             found = {key: vars(owner)[key] for key in sorted(attributes & vars(owner).keys())}
         elif kind.__getattribute__ is object.__getattribute__ and not callable(owner):
+            packages = {package_of(own.__module__) for own in kind.__mro__} - _PASSIVE_MODULES
+            if not packages.isdisjoint({*sys.stdlib_module_names, "vonk"}):
+                return None
+            self.packages |= packages
             found = {key: _attribute(owner, key) for key in sorted(attributes)}
         else:
             return None
@@ -243,7 +251,8 @@ def _attribute(owner: object, name: str) -> object:
     if hasattr(type(inherited), "__get__") and not is_method:
         return _ABSENT
     default = MethodType(inherited, owner) if is_method else inherited  # type: ignore[arg-type]
-    return getattr(owner, "__dict__", {}).get(name, default)
+    own = object.__getattribute__(owner, "__dict__") if type(owner).__dictoffset__ else {}
+    return own.get(name, default)
 
 
 def _names(function: object) -> frozenset[str]:

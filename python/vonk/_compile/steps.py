@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from vonk import _process
 from vonk._compile import bytecode, sharing
 from vonk._compile.describe import Description
-from vonk._compile.prelude import primitive
+from vonk._compile.prelude import functions
 
 Function = Callable[..., Any]
 
@@ -18,8 +18,8 @@ Function = Callable[..., Any]
 class Prepared(NamedTuple):
     description: str
     data: tuple[object, ...]
-    # Whether a call on CPython could change the data.
     is_volatile: bool
+    is_exposed: bool
     is_users: bool
 
 
@@ -30,7 +30,7 @@ def _wrap(kind: str, f: Function, items: Function) -> Function:
         "keyBy": lambda row: (f(row), row),
         "filter": lambda row: not not f(row),  # noqa: SIM208
         "flatMap": lambda row: items(f(row)),
-        "flatMapValues": lambda row: items(_with_key(row[0], f(row[1]))),
+        "flatMapValues": lambda row: _with_key(row[0], items(f(row[1]))),
         "create": lambda _, value: f(value),
         "combine": lambda total, value: f(total, value),
     }
@@ -41,13 +41,10 @@ def _with_key(key: object, values: Any) -> list[object]:
     return [(key, value) for value in values]
 
 
-def _items(iterable: Any) -> Any:
-    return primitive.items(iterable)
-
-
 def interpretable(kind: str, function: Function) -> Function:
     """The same function of a row, for CPython."""
-    return _wrap(kind, function, tuple)
+    wrapper = _wrap(kind, function, iter)
+    return (lambda row: tuple(wrapper(row))) if kind.startswith("flatMap") else wrapper
 
 
 def _is_watched() -> bool:
@@ -67,18 +64,24 @@ def _others(kind: str, function: Function) -> list[object]:
     return [*others, function] if is_repeated else others
 
 
-def prepare(kind: str, function: Function) -> Prepared | str:
-    """What the compiler needs of `function`, or else why it must be interpreted."""
+def prepare(kind: str, function: Function, most_objects: int) -> Prepared | str | None:
+    """What the compiler needs of `function`, or else why it must be interpreted.
+
+    `None` means that to find out, more than `most_objects` would have to be looked at.
+    """
     if not bytecode.IS_KNOWN:
         return f"the compiler does not know Python 3.{bytecode.VERSION}"
     if _is_watched():
         return "a debugger, a profiler or coverage is at work"
-    description = Description(_wrap(kind, function, _items))
-    verdict = sharing.judge(description, function, _others(kind, function))
-    if isinstance(verdict, str):
-        return verdict
+    try:
+        description = Description(_wrap(kind, function, functions.drain))
+        risks = sharing.judge(description, function, _others(kind, function), most_objects)
+    except sharing.TooMuchData:
+        return None
+    except sharing.Refusal as refusal:
+        return str(refusal)
     is_vonks = isinstance(function, FunctionType) and not description.packages
-    return Prepared(description.json, tuple(description.data), verdict, not is_vonks)
+    return Prepared(description.json, tuple(description.data), *risks, not is_vonks)
 
 
 def character(code: str) -> tuple[list[str], list[bool]]:

@@ -13,8 +13,10 @@ helpers! {
     "primitive.room" |rt, count: i64| -> i64 {
         Some(rt.room::<Datum<'h>>(count as usize)?.expose_provenance() as i64)
     }
-    "primitive.poll" |rt| -> () { (!(rt.context.is_cancelled)()).then_some(()) }
-    "copy.deepcopy" |rt, value: Datum<'h>| -> Datum<'h> { rt.copy(value) }
+    "primitive.poll" |rt| -> () { rt.context.poll().then_some(()) }
+    "primitive.begin_drain" |rt| -> () { rt.context.begin_drain(); Some(()) }
+    "primitive.seal" |rt, item: Datum<'h>| -> () { rt.seal(item) }
+    "copy.deepcopy" |rt, value: Datum<'h>| -> Datum<'h> { rt.deepcopy(value) }
 
     "primitive.eq" |_, a: Datum<'h>, b: Datum<'h>| -> bool { equal(a, b) }
     "primitive.ne" |_, a: Datum<'h>, b: Datum<'h>| -> bool { Some(!equal(a, b)?) }
@@ -48,7 +50,7 @@ helpers! {
     "list.__delitem__" |rt, own: List<'h>, index: i64| -> () { pop(rt, own, index).map(drop) }
     "list.insert" |rt, own: List<'h>, index: i64, item: Datum<'h>| -> () {
         let (before, after) = own.0.items().split_at(bound(index, own.0.items().len()));
-        rt.refill(own.0, rt.concat(&[before, &[item], after])?)
+        rt.splice(own.0, &[before, &[item], after])
     }
     "list.pop" |rt, own: List<'h>| -> Datum<'h> { pop(rt, own, -1) }
     "list.pop" |rt, own: List<'h>, index: i64| -> Datum<'h> { pop(rt, own, index) }
@@ -100,7 +102,8 @@ fn pop<'h>(rt: &Runtime<'h>, List(own): List<'h>, index: i64) -> Option<Datum<'h
     let item = items[index];
     match &items[index + 1..] {
         [] => rt.truncate(own, index)?,
-        later => rt.refill(own, rt.concat(&[&items[..index], later])?)?,
+        _ if index == 0 => rt.remove_first(own)?,
+        later => rt.splice(own, &[&items[..index], later])?,
     }
     Some(item)
 }

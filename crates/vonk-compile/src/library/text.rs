@@ -102,9 +102,12 @@ fn first(text: &str) -> Option<&str> {
     text.get(..text.chars().next()?.len_utf8())
 }
 
-/// The number of code points.
+/// The number of code points. Each call would scan a captured text again, so that must be ASCII.
 #[inline(always)]
 fn length(rt: &Runtime<'_>, text: &str) -> Option<usize> {
+    if let Some((_, is_ascii)) = rt.context.captured_text(text.as_bytes()) {
+        return is_ascii.then_some(text.len());
+    }
     rt.spend(text.len())?;
     Some(if text.is_ascii() { text.len() } else { text.chars().count() })
 }
@@ -113,6 +116,9 @@ fn length(rt: &Runtime<'_>, text: &str) -> Option<usize> {
 #[inline(always)]
 fn offset(rt: &Runtime<'_>, text: &str, index: usize) -> Option<usize> {
     let index = index.min(text.len());
+    if let Some((_, is_ascii)) = rt.context.captured_text(text.as_bytes()) {
+        return is_ascii.then_some(index);
+    }
     rt.spend(index)?;
     if text.as_bytes()[..index].is_ascii() {
         return Some(index);

@@ -134,11 +134,6 @@ impl<'h> Runtime<'h> {
     }
 
     #[inline(always)]
-    pub(crate) fn may_change(&self, container: &Container<'h>) -> Option<()> {
-        (container.access == Access::Owned).then_some(())
-    }
-
-    #[inline(always)]
     pub(crate) fn push(&self, list: &'h Container<'h>, item: Datum<'h>) -> Option<()> {
         self.may_change(list)?;
         self.admit(item)?;
@@ -175,6 +170,19 @@ impl<'h> Runtime<'h> {
         // A later push overwrites these places, so they must be in the undo log.
         (length..list.length.get()).try_for_each(|index| self.set(list, index, Datum::NONE))?;
         self.set_field(list, &list.length, length.min(list.length.get()))
+    }
+
+    pub(crate) fn remove_first(&self, list: &'h Container<'h>) -> Option<()> {
+        self.may_change(list)?;
+        self.set_field(list, &list.length, list.length.get().checked_sub(1)?)?;
+        self.set_field(list, &list.capacity, list.capacity.get() - 1)?;
+        self.set_field(list, &list.start, list.start.get().wrapping_add(1))
+    }
+
+    /// Gives `list` the items of `parts`. CPython would do that in place, so it gets any long total.
+    pub(crate) fn splice(&self, list: &'h Container<'h>, parts: &[&[Datum<'h>]]) -> Option<()> {
+        let is_cheap = list.length.get() <= 128 || !self.context.keeps_total;
+        self.refill(list, is_cheap.then(|| self.concat(parts))??)
     }
 
     /// Gives `list` other items.

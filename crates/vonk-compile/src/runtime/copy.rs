@@ -7,6 +7,7 @@ use super::{Container, DEEPEST, Datum, Runtime, Tag, View};
 /// Copies values of `'h` into an arena of `'t`.
 struct Copier<'h, 't> {
     target: Runtime<'t>,
+    reorders_sets: bool,
     copies: HashMap<*const Container<'h>, &'t Container<'t>>,
     /// Containers are filled later, so that no nesting of them can overflow the stack.
     unfilled: Vec<(Datum<'h>, &'t Container<'t>)>,
@@ -15,7 +16,21 @@ struct Copier<'h, 't> {
 impl<'t> Runtime<'t> {
     /// A copy of `value` and of all its parts. It must hold no group and no opaque object.
     pub fn copy(&self, value: Datum<'_>) -> Option<Datum<'t>> {
-        let mut copier = Copier { target: *self, copies: HashMap::default(), unfilled: Vec::new() };
+        self.copy_as(value, false)
+    }
+
+    /// Python's `copy.deepcopy`, which fills a set anew, in an order that only CPython knows.
+    pub(crate) fn deepcopy(&self, value: Datum<'_>) -> Option<Datum<'t>> {
+        self.copy_as(value, true)
+    }
+
+    fn copy_as(&self, value: Datum<'_>, reorders_sets: bool) -> Option<Datum<'t>> {
+        let mut copier = Copier {
+            target: *self,
+            reorders_sets,
+            copies: HashMap::default(),
+            unfilled: Vec::new(),
+        };
         let copy = copier.begin(value, 0)?;
         while let Some((original, container)) = copier.unfilled.pop() {
             copier.fill(original, container)?;
@@ -62,7 +77,9 @@ impl<'h, 't> Copier<'h, 't> {
         let own = original.container()?;
         let items = self.begin_all(own.items(), 0)?;
         self.target.refill(copy, items)?;
-        if !own.is_ordered() {
+        let is_reordered =
+            self.reorders_sets && original.tag() == Tag::Set && own.entries().len() > 1;
+        if is_reordered || !own.is_ordered() {
             self.target.lose_order(copy)?;
         }
         if original.tag() == Tag::List { Some(()) } else { self.target.index(copy) }

@@ -4,7 +4,7 @@
 
 use std::marker::PhantomData;
 
-use super::Container;
+use super::{Container, LONG_TEXT};
 
 /// The type of a [`Datum`], in its lowest byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,6 +113,13 @@ impl<'h> Datum<'h> {
     #[inline(always)]
     pub fn is_scalar(self) -> bool {
         (self.tag() as u8) < Tag::Tuple as u8
+    }
+
+    /// Whether the value is a scalar that can be copied freely: no NaN, and no long text.
+    #[inline(always)]
+    pub fn is_light(self) -> bool {
+        let is_nan = self.head == Tag::Float as u64 && f64::from_bits(self.payload).is_nan();
+        self.is_scalar() && self.length() <= LONG_TEXT && !is_nan
     }
 
     /// For a bool, whether it is `True`.

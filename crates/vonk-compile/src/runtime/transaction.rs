@@ -3,14 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::cell::Cell;
 
 use bumpalo::Bump;
 
-use super::Datum;
-use crate::host::Host;
+use super::{Context, Datum};
 
 /// A call that needs more memory than this is left to CPython, which frees as it goes.
 const CALL_BYTES: usize = 32 << 20;
@@ -41,48 +38,6 @@ impl Arena {
     pub fn reset(&mut self) {
         self.bump.reset();
         self.used.set(0);
-    }
-}
-
-/// What the calls of one function have in common.
-pub struct Context {
-    /// The two words of the value whose type the code did not expect.
-    unexpected: Cell<Datum<'static>>,
-    /// Tells what this call has made from all that is older.
-    pub(super) stamp: Cell<u64>,
-    /// The arena may grow until it uses this many bytes.
-    limit: Cell<usize>,
-    /// Words that the call has changed, and what they held.
-    undo: RefCell<Vec<(*mut usize, usize)>>,
-    /// Whether the arena is a combiner's total, which outlasts the call.
-    pub(super) keeps_total: bool,
-    pub(crate) host: Rc<dyn Host>,
-    pub(crate) is_cancelled: Box<dyn Fn() -> bool>,
-    /// Where text is put together, before it is copied to the arena.
-    text: Cell<String>,
-}
-
-impl Context {
-    pub(crate) const UNEXPECTED: i32 = std::mem::offset_of!(Self, unexpected) as i32;
-
-    /// A context whose loops end when `is_cancelled` says so.
-    pub fn new(host: Rc<dyn Host>, keeps_total: bool, is_cancelled: Box<dyn Fn() -> bool>) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self {
-            unexpected: Cell::new(Datum::NONE),
-            stamp: Cell::new(NEXT.fetch_add(1, Relaxed) << 38),
-            limit: Cell::new(usize::MAX),
-            undo: RefCell::default(),
-            keeps_total,
-            host,
-            is_cancelled,
-            text: Cell::default(),
-        }
-    }
-
-    /// Whether its calls are a combiner's.
-    pub fn keeps_total(&self) -> bool {
-        self.keeps_total
     }
 }
 
@@ -117,6 +72,11 @@ impl<'h> Runtime<'h> {
         // A large total must be able to double its buffers.
         context.limit.set(3 * used + CALL_BYTES);
         context.undo.borrow_mut().clear();
+    }
+
+    /// Lets values take at most so many more bytes, outside any call.
+    pub(crate) fn allow(&self, bytes: usize) {
+        self.context.limit.set(self.arena.used() + bytes + CALL_BYTES);
     }
 
     /// Whether the latest call has changed anything that it did not make.

@@ -233,7 +233,7 @@ fn guess_result(arguments: &[Symbol]) -> Option<Shape> {
 pub fn public_name(name: &str) -> &str {
     match name {
         "primitive.room" => "making so many values",
-        "primitive.poll" => "a cancelled loop",
+        "primitive.poll" => "a very long loop",
         _ => name.strip_prefix("primitive.").unwrap_or(name),
     }
 }

@@ -13,6 +13,8 @@ use super::{Flow, Stop, Translator, unsupported};
 use crate::program::{Code, Object, Op};
 use crate::runtime::Tag;
 
+const MOST_PARTS: usize = 128;
+
 impl Translator<'_, '_> {
     pub(super) fn execute(&mut self, code: &Code, op: &Op) -> Flow {
         // Paths that forked on a type meet again as soon as they have used it.
@@ -55,7 +57,11 @@ impl Translator<'_, '_> {
                     _ => return unbound(variable),
                 }
             }
-            Op::Tuple(count) => Symbol::tuple(state.pop_many(count)),
+            Op::Tuple(count) => {
+                let tuple = Symbol::tuple(state.pop_many(count));
+                // Tuples can double at each line, and every operation copies its symbols.
+                if tuple.size() > MOST_PARTS { self.boxed(&tuple)? } else { tuple }
+            }
             Op::Attribute(ref name) => {
                 let owner = state.pop();
                 self.attribute(&owner, name)?
@@ -187,9 +193,11 @@ impl Translator<'_, '_> {
                 Symbol::with_parts(kind, parts.map(Symbol::tuple))
             }
             Object::Partial(function, arguments, keywords) => {
-                let parts = self
-                    .objects([&**function].into_iter().chain(arguments).chain(keywords.values()))?;
-                Symbol::with_parts(Kind::Partial(keywords.keys().cloned().collect()), parts)
+                let (names, named): (_, Vec<_>) =
+                    keywords.iter().map(|(name, own)| (name.clone(), own)).unzip();
+                let parts =
+                    self.objects([&**function].into_iter().chain(arguments).chain(named))?;
+                Symbol::with_parts(Kind::Partial(names), parts)
             }
             Object::Namespace(namespace) => Kind::Namespace(Same(namespace.clone())).into(),
             Object::Unknown(name) => Kind::Unknown(name.clone()).into(),

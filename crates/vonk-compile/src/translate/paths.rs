@@ -8,6 +8,7 @@ use super::{Exit, Flow, MOST_OPERATIONS, Stop, Translator};
 use crate::runtime::{Context, Shape};
 
 /// After so many versions of one block, values are boxed so that later paths can share one.
+/// Tuples, which a loop may nest without end, are boxed after twice as many.
 const MOST_VERSIONS: usize = 6;
 const ROUNDS_PER_POLL: i64 = 4096;
 
@@ -60,8 +61,11 @@ impl Translator<'_, '_> {
         let mut form = self.state.form();
         let count = self.version_counts.get(&location).copied().unwrap_or(0);
         if count >= MOST_VERSIONS && !self.versions.contains_key(&form) {
-            self.forget_types();
+            self.forget_types(count >= 2 * MOST_VERSIONS);
             form = self.state.form();
+        }
+        if count >= 8 * MOST_VERSIONS && !self.versions.contains_key(&form) {
+            return self.leave(Exit::Unsupported("nests functions or iterators in a loop".into()));
         }
         let arguments: Vec<_> = self.state.registers().into_iter().map(BlockArg::from).collect();
         let block = self.versions.get(&form).copied().unwrap_or_else(|| {
@@ -87,19 +91,19 @@ impl Translator<'_, '_> {
     }
 
     /// Boxes the values that variables, stacks and cells hold. Iterators rely on the types of theirs.
-    fn forget_types(&mut self) {
+    fn forget_types(&mut self, boxes_tuples: bool) {
         let mut state = std::mem::take(&mut self.state);
         let frames = state.frames.iter_mut();
         let own = frames.flat_map(|frame| frame.variables.iter_mut().chain(&mut frame.stack));
         let cells = state.places.iter_mut().filter(|place| place.kind == Kind::Cell);
         own.chain(cells.flat_map(|cell| &mut cell.parts))
-            .for_each(|symbol| self.forget_type(symbol));
+            .for_each(|symbol| self.forget_type(symbol, boxes_tuples));
         self.state = state;
     }
 
-    fn forget_type(&mut self, symbol: &mut Symbol) {
-        if symbol.kind == Kind::Tuple {
-            symbol.parts.iter_mut().for_each(|part| self.forget_type(part));
+    fn forget_type(&mut self, symbol: &mut Symbol, boxes_tuples: bool) {
+        if symbol.kind == Kind::Tuple && !boxes_tuples {
+            symbol.parts.iter_mut().for_each(|part| self.forget_type(part, false));
         } else if let Ok(words) = self.to_words(symbol) {
             *symbol = Symbol::boxed(words, None, symbol.shape());
         }

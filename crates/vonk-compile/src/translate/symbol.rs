@@ -209,6 +209,10 @@ impl Symbol {
         }
     }
 
+    pub fn size(&self) -> usize {
+        1 + self.parts.iter().map(Self::size).sum::<usize>()
+    }
+
     /// Visits this symbol, and then the parts that it has after the visit.
     pub fn visit(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);

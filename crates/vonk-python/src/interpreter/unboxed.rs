@@ -137,7 +137,10 @@ impl<'h> Importer<'h> {
         } else if let Ok(text) = object.cast_exact::<PyString>() {
             self.rt.text(text.to_str().ok()?).map(View::Str)
         } else if let Ok(number) = object.cast_exact::<PyFloat>() {
-            Some(View::Float(number.value()))
+            // A filter would pass on a copy of a NaN, which CPython could tell from the original.
+            Some(number.value())
+                .filter(|own| !own.is_nan() || self.access == Access::Captured)
+                .map(View::Float)
         } else if let Ok(truth) = object.cast_exact::<PyBool>() {
             Some(View::Bool(truth.is_true()))
         } else if let Ok(bytes) = object.cast_exact::<PyBytes>() {

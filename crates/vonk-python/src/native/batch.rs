@@ -100,6 +100,7 @@ impl Batch {
             // SAFETY: the caller keeps what the row points to.
             let row = unsafe { unbind(row) };
             let original = if verifies { Some(to_object(py, row).or_error()?) } else { None };
+            tier.context.is_ahead.set(!self.rows.is_empty());
             // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
             let give = |row| self.rows.push(unsafe { unbind(row) });
             match call(kernel, &rt, usage, row, give) {
@@ -107,7 +108,7 @@ impl Batch {
                     tier.verify(&[original], &to_object(py, result).or_error()?)?
                 }
                 Ok(_) => {}
-                Err(bail) => return Ok((done, Some(bail))),
+                Err(bail) => return Ok((done, Some(bail).filter(|_| !tier.context.has_paused()))),
             }
             if self.rows.len() >= MOST_ROWS || self.arena.used() > MOST_BYTES || timer.is_up() {
                 return Ok((done + 1, None));
@@ -135,7 +136,7 @@ fn fill_purely(
     let mut done = 0;
     let mut kept = 0;
     for (result, &row) in
-        results.zip(inputs).take_while(|(result, _)| result.is_scalar() && usage != Use::Items)
+        results.zip(inputs).take_while(|(result, _)| result.is_light() && usage != Use::Items)
     {
         // A filter's answer moves the end, so that the processor has no branch to guess.
         places[kept].write(if usage == Use::Test { row } else { result });
@@ -179,5 +180,4 @@ fn call<'h>(
     Ok(result)
 }
 
-const UNFIT: &str =
-    "gives something that it has captured, one container twice, or a set in CPython's own order";
+const UNFIT: &str = "gives something that it has captured, one container twice, a NaN, or a set in CPython's own order";

@@ -8,7 +8,8 @@ use vonk::Result;
 use vonk::embed::{Combiner, NativeMode, PartitionContext, coarse_nanos};
 use vonk_compile::{Arena, Bail, Datum, Runtime, Total};
 
-use super::tier::{Tally, Tier};
+use super::tally::Tally;
+use super::tier::Tier;
 use crate::interpreter::boxing::to_plain_value;
 use crate::interpreter::errors::attached;
 use crate::interpreter::ffi::consume;

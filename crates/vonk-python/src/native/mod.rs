@@ -9,4 +9,5 @@ mod input;
 mod partitions;
 mod row_wise;
 pub mod step;
+mod tally;
 mod tier;

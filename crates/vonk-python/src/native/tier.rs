@@ -1,19 +1,20 @@
-//! When a function runs as native code, and the count of its calls each way.
+//! When a function runs as native code.
 //!
 //! Compiling takes some milliseconds, so a task's first calls are interpreted. A function that
 //! bails too often goes back to CPython, and is tried again ever more rarely.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use vonk::embed::{FunctionMetrics, NativeMode, PartitionContext};
+use vonk::embed::{NativeMode, PartitionContext};
 use vonk::{Error, Result};
 use vonk_compile::{Bail, Captures, Compiler, Context, FAULT, Kernel};
 
 use super::host::{compiler, host};
+use super::tally::Tally;
 use crate::interpreter::errors::{OrError, attached};
 use crate::interpreter::ffi::Object;
 use crate::interpreter::mutability::may_change;
@@ -37,55 +38,9 @@ fn fingerprint(function: &Object<'_>) -> isize {
     code.and_then(|code| code.hash().ok()).unwrap_or(0)
 }
 
-/// How often a function has been called each way, in one task.
-#[derive(Default)]
-pub struct Tally {
-    native: Cell<u64>,
-    interpreted: Cell<u64>,
-    because: RefCell<Option<Bail>>,
-}
-
-impl Tally {
-    /// A tally that is reported for `scope` when the task has succeeded.
-    pub fn of(part: &PartitionContext, scope: u64) -> Rc<Self> {
-        let tally = Rc::<Self>::default();
-        let (own, task) = (tally.clone(), part.clone());
-        part.on_success(move || {
-            let because = own
-                .because
-                .take()
-                .map_or_else(|| FunctionMetrics::TOO_FEW_ROWS.into(), |bail| bail.to_string());
-            let (native_calls, interpreted_calls) = (own.native.get(), own.interpreted.get());
-            let interpreted_because = (interpreted_calls > 0).then_some(because);
-            task.report_function(FunctionMetrics {
-                scope,
-                native_calls,
-                interpreted_calls,
-                interpreted_because,
-            });
-            Ok(())
-        });
-        tally
-    }
-
-    #[inline(always)]
-    pub fn count_native(&self, calls: u64) {
-        self.native.set(self.native.get() + calls);
-    }
-
-    #[inline(always)]
-    pub fn count_interpreted(&self) {
-        self.interpreted.set(self.interpreted.get() + 1);
-    }
-
-    pub fn blame(&self, bail: Bail) {
-        self.because.replace(Some(bail));
-    }
-}
-
 /// What `vonk._compile.steps.prepare` gives, unless it gives a reason.
 #[derive(FromPyObject)]
-struct Prepared<'py>(String, Bound<'py, PyTuple>, bool, bool);
+struct Prepared<'py>(String, Bound<'py, PyTuple>, bool, bool, bool);
 
 pub struct Tier {
     pub mode: NativeMode,
@@ -103,6 +58,8 @@ pub struct Tier {
     /// The bails that the present kernel has had, and the native calls that came before it.
     bails: u64,
     native_before: u64,
+    /// How many captured values were copied for it.
+    copied: u64,
     /// Whether a call on CPython could change the data that the kernel has copied.
     is_volatile: bool,
     /// Whether a call has given out a container that it may have captured.
@@ -152,6 +109,7 @@ impl Tier {
             },
             bails: 0,
             native_before: 0,
+            copied: 0,
             is_volatile: false,
             has_leaked: false,
             is_users: true,
@@ -208,35 +166,44 @@ impl Tier {
     }
 
     fn prepare(&mut self, py: Python<'_>, nanos: u64) -> PyResult<Result<Kernel, Bail>> {
-        let prepared = py
-            .import("vonk._compile.steps")?
-            .call_method1("prepare", (self.kind, &self.function))?;
-        if let Ok(reason) = prepared.extract::<String>() {
-            return Ok(Err(Bail::for_code(&reason)));
-        }
-        let Prepared(description, data, is_volatile, is_users) = prepared.extract()?;
-        if self.mode == NativeMode::Auto && self.interpreted < WARM_UP_CALLS && !self.was_slow {
-            self.was_slow = true;
-            SLOW.with_borrow_mut(|slow| slow.insert(fingerprint(self.function.bind(py))));
-        }
-        (self.is_volatile, self.is_users) = (is_volatile, is_users);
-        if is_volatile && self.has_leaked {
-            return Ok(Err(Bail::for_code("gives out a container that it may have captured")));
-        }
+        let too_much = || Bail::for_row("its task has captured more data than so few rows pay for");
         let affordable = match self.mode {
             NativeMode::Auto => {
                 self.interpreted.max(nanos / NANOS_PER_CAPTURED_VALUE).max(16_384) as usize
             }
             _ => usize::MAX,
         };
+        let steps = py.import("vonk._compile.steps")?;
+        let prepared = match steps.call_method1("prepare", (self.kind, &self.function, affordable))
+        {
+            Ok(nothing) if nothing.is_none() => return Ok(Err(too_much())),
+            Ok(reason) if let Ok(reason) = reason.extract::<String>() => {
+                return Ok(Err(Bail::for_code(&reason)));
+            }
+            Ok(prepared) => prepared,
+            Err(error) => return Ok(Err(Bail::for_code(&format!("{FAULT}: {error}")))),
+        };
+        let Prepared(description, data, is_volatile, is_exposed, is_users) = prepared.extract()?;
+        if self.mode == NativeMode::Auto && self.interpreted < WARM_UP_CALLS && !self.was_slow {
+            self.was_slow = true;
+            SLOW.with_borrow_mut(|slow| slow.insert(fingerprint(self.function.bind(py))));
+        }
+        (self.is_volatile, self.is_users) = (is_volatile, is_users);
+        self.context.is_exposed.set(is_exposed);
+        if is_volatile && self.has_leaked {
+            return Ok(Err(Bail::for_code("gives out a container that it may have captured")));
+        }
         let captures = Captures::new(&self.context, |rt| {
             let mut importer = Importer::of_captures(rt, affordable);
-            Some(rt.slice_with(data.len(), |index| importer.import(&data.get_item(index).ok()?))?)
+            let values =
+                rt.slice_with(data.len(), |index| importer.import(&data.get_item(index).ok()?))?;
+            self.copied = (affordable - importer.values_left) as u64;
+            Some(values)
         });
-        let captures = captures
-            .ok_or_else(|| Bail::for_row("has captured more data than its rows pay for copying"));
         let arity = if self.context.keeps_total() { 2 } else { 1 };
-        Ok(captures.and_then(|captures| self.compiler.kernel(description, arity, captures)))
+        Ok(captures
+            .ok_or_else(too_much)
+            .and_then(|own| self.compiler.kernel(description, arity, own)))
     }
 
     fn blame(&self, bail: Bail) -> Result<()> {
@@ -264,7 +231,7 @@ impl Tier {
             self.kernel = None;
             if !is_auto {
                 self.due = (self.interpreted + 1, u64::MAX);
-            } else if native > 8 * WARM_UP_CALLS {
+            } else if native > WARM_UP_CALLS.max(self.copied) * 8 {
                 self.due = (self.interpreted + WARM_UP_CALLS, u64::MAX);
             }
         }

@@ -17,6 +17,18 @@ def _gather(items: Any) -> Any:
     return gathered
 
 
+def drain(items: Any) -> Any:
+    """The items of a flat map. CPython would use each before it makes the next."""
+    if primitive.has_items(items):
+        return items
+    primitive.begin_drain()
+    drained = []
+    for item in items:
+        primitive.seal(item)
+        drained.append(item)
+    return drained
+
+
 @defines("primitive.starred")
 def _starred(items: Any, before: int, after: int) -> Any:
     items = list(items)

@@ -161,6 +161,8 @@ def _set_or(self: Any, other: Any, /) -> Any:
 
 @defines("set.intersection")
 def _intersection(self: Any, items: Any, /) -> Any:
+    # CPython may stop before the end of an iterator.
+    require(not primitive.is_iterator(items))
     return self & set(items)
 
 
