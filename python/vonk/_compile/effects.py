@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import dis
 import functools
 import itertools
@@ -44,19 +43,19 @@ _CONSTRUCTORS = {"__init__", "__post_init__", "__setstate__"}
 _MAKERS = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT", "BUILD_", "LIST_EXTEND")
 
 
-@dataclasses.dataclass
 class Effects:
-    # The globals, free variables and attributes that it sets.
-    binds: set[str] = dataclasses.field(default_factory=set)
-    # The attributes that a constructor sets on `self`, which is new unless it is `reconstructed`.
-    constructs: set[str] = dataclasses.field(default_factory=set)
-    reconstructs: bool = False
-    binds_any: bool = False
-    changes_containers: bool = False
-    # Whether it could tell a number, a string or a tuple from its copy.
-    compares_identities: bool = False
-    # The globals and free variables that it compares with `is`. That matters only if they are data.
-    compared: set[str] = dataclasses.field(default_factory=set)
+    def __init__(self) -> None:
+        # The globals, free variables and attributes that it sets.
+        self.binds: set[str] = set()
+        self.binds_any = False
+        # The attributes that a constructor sets on `self`, which is new unless code `reconstructs`.
+        self.constructs: set[str] = set()
+        self.reconstructs = False
+        self.changes_containers = False
+        # Whether it could tell a number, a string or a tuple from its copy.
+        self.compares_identities = False
+        # The globals and free variables that it compares with `is`, which matters if they are data.
+        self.compared: set[str] = set()
 
     def add(self, other: Effects) -> None:
         for name, value in vars(other).items():
@@ -122,11 +121,10 @@ def of(code: CodeType, outer_names: frozenset[str]) -> Effects:
     instructions = list(dis.get_instructions(code))
     outer_names &= set(code.co_freevars)
     is_constructor = code.co_name in _CONSTRUCTORS
-    effects = Effects(
-        reconstructs=not is_constructor and not _CONSTRUCTORS.isdisjoint(code.co_names),
-        binds_any=not _BINDING_NAMES.isdisjoint(code.co_names),
-        changes_containers=_changes_containers(code, instructions),
-    )
+    effects = Effects()
+    effects.reconstructs = not is_constructor and not _CONSTRUCTORS.isdisjoint(code.co_names)
+    effects.binds_any = not _BINDING_NAMES.isdisjoint(code.co_names)
+    effects.changes_containers = _changes_containers(code, instructions)
     for before, own in itertools.pairwise(instructions):
         if own.opname in _BINDING_INSTRUCTIONS:
             is_new = (

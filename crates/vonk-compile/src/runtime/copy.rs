@@ -19,6 +19,26 @@ impl<'t> Runtime<'t> {
         self.copy_as(value, false)
     }
 
+    /// Like [`Self::copy`] and quicker, for a value that is known to be a tree, as rows are.
+    #[inline(always)]
+    pub fn copy_tree(&self, value: Datum<'_>) -> Option<Datum<'t>> {
+        match value.view() {
+            View::Int(number) => Some(number.into()),
+            View::Float(number) => Some(number.into()),
+            _ => self.copy_branch(value),
+        }
+    }
+
+    fn copy_branch(&self, value: Datum<'_>) -> Option<Datum<'t>> {
+        let all = |items: &[Datum<'_>]| self.slice_with(items.len(), |at| self.copy_tree(items[at]));
+        match value.view() {
+            View::Str(text) => self.text(text).map(Datum::from),
+            View::Tuple(items) => Some(View::Tuple(all(items)?).into()),
+            View::List(list) => Some(View::List(self.owned(all(list.items())?)?).into()),
+            _ => self.copy(value),
+        }
+    }
+
     /// Python's `copy.deepcopy`, which fills a set anew, in an order that only CPython knows.
     pub(crate) fn deepcopy(&self, value: Datum<'_>) -> Option<Datum<'t>> {
         self.copy_as(value, true)

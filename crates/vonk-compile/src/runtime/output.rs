@@ -21,6 +21,15 @@ impl<'h> Runtime<'h> {
         }
     }
 
+    /// Like [`Self::give`], for results that are rows of their own.
+    #[inline(always)]
+    pub fn give_each(&self, results: &[Datum<'h>]) -> Option<()> {
+        for &result in results {
+            self.give(result)?;
+        }
+        Some(())
+    }
+
     /// Like [`Self::give`], for an item whose generator runs on. No part of it may change any more.
     #[inline(always)]
     pub(crate) fn seal(&self, item: Datum<'h>) -> Option<()> {

@@ -23,6 +23,9 @@ pub struct Failed;
 
 pub type NextRow<'py> = Result<Option<Object<'py>>, Failed>;
 
+/// Whether rows that were made from unboxed ones still point to them.
+pub type Borrows = bool;
+
 /// What a step gives.
 pub enum Pulled<'py> {
     Live(Object<'py>),
@@ -101,11 +104,11 @@ pub fn push_each<T>(
     rows: &[Row],
     batch: &mut Vec<T>,
     mut convert: impl FnMut(Row) -> Result<T>,
-) -> Result<()> {
+) -> Result<Borrows> {
     for &row in rows {
         batch.push(convert(row)?);
     }
-    Ok(())
+    Ok(false)
 }
 
 #[cold]
@@ -161,12 +164,13 @@ impl Chain {
     pub fn batches<T: 'static>(
         mut self,
         mut live: impl FnMut(Object<'_>) -> Result<T> + 'static,
-        mut unboxed: impl FnMut(&[Row], &mut Vec<T>) -> Result<()> + 'static,
+        mut unboxed: impl FnMut(&[Row], &mut Vec<T>) -> Result<Borrows> + 'static,
         mut inspect: impl FnMut(Python<'_>, &T) -> Result<bool> + 'static,
     ) -> Stream<T> {
         let mut has_ended = false;
         Stream::new(move |batch, want| {
             let timer = BatchTimer::start();
+            let mut borrows = false;
             Python::attach(|py| {
                 while !has_ended && batch.len() < want {
                     if self.unboxed.is_empty() {
@@ -183,8 +187,8 @@ impl Chain {
                     }
                     // Rows may share a long text, of which each gets a copy, so time bounds the batch.
                     let count = self.unboxed.len().min(want - batch.len()).min(64);
-                    unboxed(self.unboxed.split_off(..count).unwrap_or_default(), batch)?;
-                    if timer.is_up() {
+                    borrows |= unboxed(self.unboxed.split_off(..count).unwrap_or_default(), batch)?;
+                    if timer.is_up() || borrows && self.unboxed.is_empty() {
                         break;
                     }
                 }

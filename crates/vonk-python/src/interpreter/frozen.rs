@@ -135,7 +135,7 @@ impl Frozen for Live {
             Self::Float(number) => Some((*number).into()),
             Self::Frozen(value) => lend(rt, value),
             Self::Total(total) if total.is_tree() => rt.copy(total.value()),
-            Self::Total(_) | Self::Object(_) => None,
+            Self::Total(_) | Self::Object(_) | Self::Lent(_) => None,
         }
     }
 

@@ -4,46 +4,20 @@ use std::convert::identity;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
 use vonk::embed::{RddExt, Stream};
 use vonk::{Portable, Rdd, Result, capture};
-use vonk_compile::View;
 
 use super::boxing::to_value;
-use super::chain::{ParentRows, push_each, thawable};
+use super::chain::{Borrows, ParentRows, push_each, thawable};
 use super::convert::{freeze, thaw};
-use super::errors::{OrError, attached};
-use super::ffi::{Object, release};
+use super::errors::attached;
+use super::ffi::Object;
 use super::frozen::Frozen;
 use super::key::Key;
 use super::live::Live;
+use super::split::{split, split_frozen, split_unboxed};
 use super::unboxed::Row;
 use crate::value::Value;
-
-/// The first item of a row as a key, and what `value` makes of the second. With `exactly`, the row
-/// may have no more.
-#[inline(always)]
-fn split<'py, V>(
-    row: Object<'py>,
-    exactly: bool,
-    value: impl FnOnce(&Object<'py>) -> PyResult<V>,
-) -> Result<(Key, V)> {
-    static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let unpacked;
-    let pair = match row.cast_exact::<PyTuple>() {
-        Ok(pair) if pair.len() == 2 => pair,
-        _ => {
-            let unpack = UNPACK.import(row.py(), "vonk._keys", "unpack");
-            unpacked =
-                unpack.and_then(|f| Ok(f.call1((&row, exactly))?.cast_into()?)).or_error()?;
-            &unpacked
-        }
-    };
-    let item = |index| pair.get_borrowed_item(index).or_error();
-    let parts = (Key::of(&*item(0)?), value(&*item(1)?).or_error()?);
-    release(row);
-    Ok(parts)
-}
 
 /// Has `vonk._keys` look at each kind of key in a partition, for kinds that could not meet.
 struct KeyKinds {
@@ -106,7 +80,7 @@ fn tuple_positions(items: &[Value], position: u32) -> u64 {
 fn to_hash<T: 'static>(
     rows: &Rdd<Value>,
     live: impl Fn(Object<'_>) -> Result<T> + Portable,
-    unboxed: impl Fn(&[Row], &mut Vec<T>) -> Result<()> + Portable,
+    unboxed: impl Fn(&[Row], &mut Vec<T>) -> Result<Borrows> + Portable,
     frozen: impl Fn(Value) -> Result<T> + Portable,
     key_of: impl Fn(&T) -> &Key + Portable,
     value_may_change: impl Fn(Python<'_>, &T) -> bool + Portable,
@@ -122,10 +96,11 @@ fn to_hash<T: 'static>(
                 let mut own_kinds = KeyKinds::new(*operation);
                 let own_key_of = key_of.clone();
                 let unboxed = move |rows: &[Row], batch: &mut Vec<T>| {
-                    unboxed(rows, batch)?;
+                    let borrows = unboxed(rows, batch)?;
                     batch[batch.len() - rows.len()..]
                         .iter()
-                        .try_for_each(|row| own_kinds.note(own_key_of(row)))
+                        .try_for_each(|row| own_kinds.note(own_key_of(row)))?;
+Ok(borrows)
                 };
                 chain.batches(live.clone(), unboxed, move |py, row| {
                     kinds.note(key_of(row))?;
@@ -142,59 +117,6 @@ fn to_hash<T: 'static>(
         })
     }));
     keyed.row_wise(true)
-}
-
-fn split_frozen(row: Value, exactly: bool) -> Result<(Key, Value)> {
-    match &row {
-        Value::Tuple(pair) if let [key, value] = &**pair => {
-            Ok((Key::thawed_from(key.clone())?, value.clone()))
-        }
-        other => Python::attach(|py| split(thaw(py, other).or_error()?, exactly, freeze)),
-    }
-}
-
-/// What a keyed primitive holds beside each key.
-trait Held: From<Value> {
-    fn boxed(row: Row) -> Result<Self>;
-}
-
-impl Held for Value {
-    fn boxed(row: Row) -> Result<Self> {
-        to_value(row)
-    }
-}
-
-impl Held for Live {
-    fn boxed(row: Row) -> Result<Self> {
-        Live::boxed(row)
-    }
-}
-
-/// Each common kind of pair has an arm of its own, in which it is written straight into the batch.
-#[inline(always)]
-fn split_unboxed<V: Held>(rows: &[Row], exactly: bool, batch: &mut Vec<(Key, V)>) -> Result<()> {
-    use Value::{Float, Int, Str};
-    for &row in rows {
-        let View::Tuple(&[key, value]) = row.view() else {
-            let (key, value) = split_frozen(to_value(row)?, exactly)?;
-            batch.push((key, value.into()));
-            continue;
-        };
-        match (key.view(), value.view()) {
-            (View::Int(key), View::Int(own)) => batch.push((Key::Plain(Int(key)), Int(own).into())),
-            (View::Int(key), View::Float(own)) => {
-                batch.push((Key::Plain(Int(key)), Float(own).into()))
-            }
-            (View::Str(key), View::Int(own)) => {
-                batch.push((Key::Plain(Str(key.into())), Int(own).into()))
-            }
-            (View::Str(key), View::Float(own)) => {
-                batch.push((Key::Plain(Str(key.into())), Float(own).into()))
-            }
-            _ => batch.push((Key::thawed_from(to_value(key)?)?, V::boxed(value)?)),
-        }
-    }
-    Ok(())
 }
 
 /// The rows as keys and frozen values. They stay in their partitions.

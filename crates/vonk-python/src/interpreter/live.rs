@@ -12,6 +12,7 @@ use super::errors::attached;
 use super::ffi::{Object, release};
 use super::mutability::may_change;
 use super::size::size_of_object;
+use super::unboxed::Row;
 use crate::value::Value;
 
 /// A value stays in the form that its last user left it in.
@@ -23,7 +24,19 @@ pub enum Live {
     Frozen(Box<Value>),
     /// A large total, which native code changes in place.
     Total(Box<Total>),
+    Lent(Lent),
 }
+
+/// A part of a step's unboxed row, on its way to the combiner that follows the step in its task.
+/// It must be combined, or else [`Live::boxed`], before the step is pulled again.
+pub struct Lent(pub &'static Row);
+
+#[allow(unsafe_code)]
+// SAFETY: a task's rows go to other threads only once they are combined and encoded.
+unsafe impl Send for Lent {}
+#[allow(unsafe_code)]
+// SAFETY: as above.
+unsafe impl Sync for Lent {}
 
 impl Clone for Live {
     fn clone(&self) -> Self {
@@ -106,6 +119,7 @@ impl Live {
             Self::Object(object) => Ok(object.bind(py).clone()),
             Self::Frozen(value) => thaw(py, value),
             Self::Total(total) => to_object(py, total.value()),
+            Self::Lent(Lent(row)) => to_object(py, **row),
         }
     }
 
@@ -134,7 +148,7 @@ impl Live {
     #[inline(always)]
     fn bytes(&self) -> usize {
         match self {
-            Self::Int(_) | Self::Float(_) => size_of::<Self>(),
+            Self::Int(_) | Self::Float(_) | Self::Lent(_) => size_of::<Self>(),
             Self::Object(object) => Python::attach(|py| size_of_object(object.bind(py))),
             Self::Frozen(value) => size_of::<Self>() + footprint(&**value),
             Self::Total(total) => size_of::<Self>() + total.bytes(),

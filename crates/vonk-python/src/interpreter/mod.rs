@@ -22,4 +22,5 @@ pub mod owned_file;
 pub mod partition_iterator;
 mod pickling;
 mod size;
+mod split;
 pub mod unboxed;

@@ -8,7 +8,7 @@ use vonk::embed::Sorting;
 
 use super::errors::attached;
 use super::key::Key;
-use crate::value::{compare_plain, same_shape};
+use crate::value::{compare_plain, prefix, same_shape};
 
 fn compare_in_python(a: &Key, b: &Key) -> Result<Ordering> {
     let compare = |py: Python<'_>| {
@@ -42,10 +42,19 @@ impl<const ASCENDING: bool> Sorting<Key> for KeyOrder<ASCENDING> {
         if let Some((Key::Plain(first), _)) = rows.first()
             && rows.iter().all(shaped_like(first))
         {
-            rows.sort_by(|a, b| match if ASCENDING { (&a.0, &b.0) } else { (&b.0, &a.0) } {
-                (Key::Plain(a), Key::Plain(b)) => compare_plain(a, b).unwrap_or(Ordering::Equal),
+            let order = |a: &(Key, V), b: &(Key, V)| match (&a.0, &b.0) {
+                (Key::Plain(a), Key::Plain(b)) if ASCENDING => compare_plain(a, b).unwrap_or(Ordering::Equal),
+                (Key::Plain(a), Key::Plain(b)) => compare_plain(b, a).unwrap_or(Ordering::Equal),
                 _ => Ordering::Equal,
-            });
+            };
+            let rank = |(key, _): &(Key, V)| match key {
+                Key::Plain(key) if ASCENDING => prefix(key),
+                Key::Plain(key) => !prefix(key),
+                Key::Object(_) => 0,
+            };
+            // Sorting one word for each row is far quicker, and leaves few rows to compare in full.
+            rows.sort_by_cached_key(rank);
+            rows.chunk_by_mut(|a, b| rank(a) == rank(b)).for_each(|tied| tied.sort_by(order));
             return Ok(());
         }
         *rows = merge_sort::<Self, V>(std::mem::take(rows))?;

@@ -79,7 +79,7 @@ impl Batch {
     ///
     /// # Safety
     /// The kernel, and what `inputs` point to, must be kept until the batch is cleared.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn fill(
         &mut self,
         py: Python<'_>,
@@ -87,8 +87,20 @@ impl Batch {
         usage: Use,
         inputs: &[Row],
     ) -> Result<Progress> {
+        // SAFETY: as the caller promises. Each loop is compiled for its own case.
+        unsafe {
+            match usage {
+                _ if tier.mode == NativeMode::Verify => self.fill_as(py, tier, usage, true, inputs),
+                Use::Row => self.fill_as(py, tier, Use::Row, false, inputs),
+                Use::Test => self.fill_as(py, tier, Use::Test, false, inputs),
+                Use::Items => self.fill_as(py, tier, Use::Items, false, inputs),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fill_as(&mut self, py: Python<'_>, tier: &Tier, usage: Use, verifies: bool, inputs: &[Row]) -> Result<Progress> {
         let kernel = tier.kernel.as_ref().expect("the tier is native");
-        let verifies = tier.mode == NativeMode::Verify;
         let timer = BatchTimer::start();
         let rt = Runtime::new(&tier.context, &self.arena);
         let skipped = if kernel.is_pure() && !verifies {
@@ -102,7 +114,7 @@ impl Batch {
             let original = if verifies { Some(to_object(py, row).or_error()?) } else { None };
             tier.context.is_ahead.set(!self.rows.is_empty());
             // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
-            let give = |row| self.rows.push(unsafe { unbind(row) });
+            let give = |rows: &[Datum<'_>]| self.rows.extend(rows.iter().map(|&row| unsafe { unbind(row) }));
             match call(kernel, &rt, usage, row, give) {
                 Ok(result) if let Some(original) = original => {
                     tier.verify(&[original], &to_object(py, result).or_error()?)?
@@ -119,7 +131,7 @@ impl Batch {
 }
 
 /// The short loop for a pure kernel. Gives how many of `inputs` had a scalar for their result.
-#[inline(never)]
+#[inline(always)]
 fn fill_purely(
     kernel: &Kernel,
     rt: &Runtime<'_>,
@@ -155,21 +167,21 @@ fn call<'h>(
     rt: &Runtime<'h>,
     usage: Use,
     row: Datum<'h>,
-    mut give: impl FnMut(Datum<'h>),
+    mut give: impl FnMut(&[Datum<'h>]),
 ) -> Result<Datum<'h>, Bail> {
     let result = kernel.call(rt, [row, Datum::NONE])?;
     match usage {
-        Use::Row if rt.give(result).is_some() => give(result),
+        Use::Row if rt.give(result).is_some() => give(&[result]),
         Use::Test if !rt.has_changed() || rt.give(row).is_some() => {
             if result.is_true() {
-                give(row);
+                give(&[row]);
             }
         }
         Use::Items
             if let Some(items) = result.items()
-                && items.iter().all(|&item| rt.give(item).is_some()) =>
+                && rt.give_each(items).is_some() =>
         {
-            items.iter().copied().for_each(give);
+            give(items);
             return Ok(items.into());
         }
         _ => {

@@ -15,7 +15,7 @@ use crate::interpreter::errors::attached;
 use crate::interpreter::ffi::consume;
 use crate::interpreter::fork;
 use crate::interpreter::functions::Functions;
-use crate::interpreter::live::Live;
+use crate::interpreter::live::{Lent, Live};
 use crate::interpreter::unboxed::{Importer, adopt, lend};
 
 /// A total that takes more than this to unbox and combine gets an arena of its own, where it stays.
@@ -160,6 +160,7 @@ fn unbox_for_good<'h>(rt: &Runtime<'h>, value: &Live, allowance: &mut usize) -> 
         Live::Float(number) => Some((*number).into()),
         Live::Frozen(value) => adopt(rt, value),
         Live::Total(total) => rt.copy(total.value()),
+        Live::Lent(Lent(row)) => rt.copy_tree(**row),
         Live::Object(object) => {
             let mut importer = Importer::of_rows(*rt, *allowance);
             let copy = Python::attach(|py| importer.import(object.bind(py)));
@@ -204,6 +205,7 @@ impl Combiners {
     fn apply(&self, index: usize, total: Live, value: Live) -> Result<Live> {
         match &self.0[index] {
             Some(combining) => combining.borrow_mut().combine_in_general(total, value),
+            None if let Live::Lent(Lent(row)) = value => Live::boxed(*row),
             None => Ok(value),
         }
     }

@@ -17,7 +17,8 @@ use super::tier::{OFF, Tier};
 use crate::interpreter::boxing::to_object;
 use crate::interpreter::chain::{Chain, NextRow};
 use crate::interpreter::ffi::Object;
-use crate::interpreter::live::Live;
+use crate::interpreter::live::{Lent, Live};
+use crate::interpreter::unboxed::Row;
 
 /// A chain of the row, if any, that `make` gives when it is first pulled.
 fn once(
@@ -44,12 +45,12 @@ pub fn fold(caller: Rc<Caller>, mut input: Input, zero: Option<Py<PyAny>>, tier:
         loop {
             caller.check_cancelled()?;
             let at_hand = input.at_hand(py)?;
-            let mut add = |total, row| combining.combine(total, row?);
+            let mut add = |total, row| combining.combine(total, row);
             let (count, added) = match at_hand {
-                AtHand::Live(row) => (0, caller.timed(|| add(total, Ok(Live::of(row))))),
+                AtHand::Live(row) => (0, caller.timed(|| add(total, Live::of(row)))),
                 AtHand::Unboxed(rows) => (
                     rows.len(),
-                    caller.timed(|| rows.iter().map(|&row| Live::boxed(row)).try_fold(total, add)),
+                    caller.timed(|| rows.iter().map(lend).try_fold(total, add)),
                 ),
                 AtHand::Ended => return caller.run(py, |_| total.into_object(py)).map(Some),
             };
@@ -57,6 +58,13 @@ pub fn fold(caller: Rc<Caller>, mut input: Input, zero: Option<Py<PyAny>>, tier:
             input.skip(count);
         }
     })
+}
+
+#[inline(always)]
+#[allow(unsafe_code)]
+fn lend(row: &Row) -> Live {
+    // SAFETY: the row is combined at once.
+    Live::of_number(*row).unwrap_or_else(|| Live::Lent(Lent(unsafe { &*std::ptr::from_ref(row) })))
 }
 
 /// The builtin `sum` of the rows, if there are any.

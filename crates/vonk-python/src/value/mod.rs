@@ -15,7 +15,7 @@ use vonk::{Bytes, Group, Text};
 
 pub use class::Class;
 pub use hash::{hash_bytes, hash_integer, hash_text};
-pub use order::{compare_plain, same_shape};
+pub use order::{compare_plain, prefix, same_shape};
 pub use packets::Packets;
 
 /// Only exact built-in types have a form of their own, so every value thaws to the type it had.

@@ -41,3 +41,22 @@ pub fn same_shape(a: &Value, b: &Value) -> bool {
         _ => compare_plain(a, b).is_some(),
     }
 }
+
+/// A word that sorts as keys of one shape do, except that unequal keys may have the same.
+pub fn prefix(key: &Value) -> u64 {
+    const SIGN: u64 = 1 << 63;
+    let first_bytes = |bytes: &[u8]| match bytes.first_chunk() {
+        Some(&word) => u64::from_be_bytes(word),
+        None => bytes.iter().rfold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
+    };
+    match key {
+        Value::Int(number) => number.cast_unsigned() ^ SIGN,
+        // Adding zero makes the two zeros one.
+        Value::Float(number) if *number >= 0.0 => (number + 0.0).to_bits() | SIGN,
+        Value::Float(number) => !number.to_bits(),
+        Value::Str(text) => first_bytes(text.as_bytes()),
+        Value::Bytes(bytes) => first_bytes(bytes),
+        Value::Tuple(items) => items.first().map_or(0, prefix),
+        _ => 0,
+    }
+}
