@@ -123,6 +123,7 @@ BLOCKS = [
     "for n, e in enumerate(ys):\n if $B: continue\n$>",
     "for w, e in d.items():\n$>\n if len(d) > 9: break",
     "for e in xs:\n$>\n if (m := m + 1) > 4: break",
+    "for e, f in zip(xs, map(abs, zs)):\n$>\n if (m := m + 1) > 4: break",
     "while (m := m + 1) < 4 and $B:\n$>",
     "try:\n$>\nexcept (ValueError, LookupError):\n$>",
     "def inner(e, *more, **named):\n nonlocal v\n v = $N\n return more, named\nu = inner($N, $A, k=$A)",

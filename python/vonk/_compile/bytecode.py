@@ -120,7 +120,7 @@ _NUMBERED: dict[str, Callable[[int], list[Op]]] = {
     "BUILD_MAP": lambda n: [{"Tuple": 2 * n}, _apply("primitive.dict", 1)],
     "BUILD_STRING": lambda n: [{"Tuple": n}, _apply("primitive.concat", 1)],
     "BUILD_CONST_KEY_MAP": lambda n: [{"Tuple": n + 1}, _apply("primitive.keyed_dict", 1)],
-    "LIST_APPEND": lambda n: _add_to(n, "list.append"),
+    "LIST_APPEND": lambda n: _add_to(n, "primitive.collect"),
     "LIST_EXTEND": lambda n: _add_to(n, "list.extend"),
     "SET_ADD": lambda n: _add_to(n, "set.add"),
     "SET_UPDATE": lambda n: _add_to(n, "set.update"),

@@ -1,7 +1,8 @@
 //! The builtins and methods that are written in Rust. Compiled code calls them by their addresses.
 //!
 //! A helper gives `None` wherever CPython would raise, or might answer otherwise. A name that starts
-//! with `primitive.` is for the translator and the prelude alone.
+//! with `primitive.` is for the translator and the prelude alone. One that changes a list must
+//! start with `list.` or `primitive.list_`.
 
 /// Defines `HELPERS`. Each entry has a name, parameters whose types are checked, and a result.
 macro_rules! helpers {

@@ -10,9 +10,7 @@ type Tuple<'h> = &'h [Datum<'h>];
 type Bound = Option<i64>;
 
 helpers! {
-    "primitive.room" |rt, count: i64| -> i64 {
-        Some(rt.room::<Datum<'h>>(count as usize)?.expose_provenance() as i64)
-    }
+    "primitive.room" |rt, count: i64| -> i64 { Some(rt.start_run(count as usize)? as i64) }
     "primitive.poll" |rt| -> () { rt.context.poll().then_some(()) }
     "primitive.begin_drain" |rt| -> () { rt.context.begin_drain(); Some(()) }
     "primitive.seal" |rt, item: Datum<'h>| -> () { rt.seal(item) }
@@ -41,7 +39,7 @@ helpers! {
         list(rt, slice(rt, own.0, [start, stop, step])?)
     }
     "list.append" |rt, own: List<'h>, item: Datum<'h>| -> () { rt.push(own.0, item) }
-    "primitive.extend" |rt, own: List<'h>, items: Items<'h>| -> () {
+    "primitive.list_extend" |rt, own: List<'h>, items: Items<'h>| -> () {
         items.0.iter().try_for_each(|&item| rt.push(own.0, item))
     }
     "list.__setitem__" |rt, own: List<'h>, index: i64, item: Datum<'h>| -> () {
@@ -57,7 +55,7 @@ helpers! {
     "list.remove" |rt, own: List<'h>, item: Datum<'h>| -> () { pop(rt, own, find(own.0.items(), item)??).map(drop) }
     "list.clear" |rt, own: List<'h>| -> () { rt.refill(own.0, &mut []) }
     "list.reverse" |rt, own: List<'h>| -> () { rt.refill(own.0, slice(rt, own.0.items(), [None, None, Some(-1)])?) }
-    "primitive.refill" |rt, own: List<'h>, items: Items<'h>| -> () { rt.refill(own.0, rt.concat(&[items.0])?) }
+    "primitive.list_refill" |rt, own: List<'h>, items: Items<'h>| -> () { rt.refill(own.0, rt.concat(&[items.0])?) }
 
     "primitive.contains" |_, own: Items<'h>, item: Datum<'h>| -> bool { Some(find(own.0, item)?.is_some()) }
     "list.index" |_, own: Items<'h>, item: Datum<'h>| -> i64 { find(own.0, item)? }

@@ -17,8 +17,7 @@ pub enum Access {
     Captured,
 }
 
-/// A growing array of values. Compiled code reads the first two fields.
-#[repr(C)]
+/// A growing array of values. Compiled code reads it too.
 pub struct Container<'h> {
     start: Cell<*mut Datum<'h>>,
     length: Cell<usize>,
@@ -42,6 +41,7 @@ pub struct Container<'h> {
 impl<'h> Container<'h> {
     pub(crate) const START: i32 = std::mem::offset_of!(Self, start) as i32;
     pub(crate) const LENGTH: i32 = std::mem::offset_of!(Self, length) as i32;
+    pub(crate) const CAPACITY: i32 = std::mem::offset_of!(Self, capacity) as i32;
     pub(crate) const IS_UNORDERED: i32 = std::mem::offset_of!(Self, is_unordered) as i32;
 
     /// The items as they are now. They must not be held while one of them is replaced.

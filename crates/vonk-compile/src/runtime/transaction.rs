@@ -17,11 +17,15 @@ const CALL_BYTES: usize = 32 << 20;
 pub struct Arena {
     bump: Bump,
     used: Cell<usize>,
+    /// The bounds of a run from which compiled code takes its tuples, without a call.
+    run: Cell<[usize; 2]>,
 }
 
 impl Arena {
+    pub(crate) const RUN: i32 = std::mem::offset_of!(Self, run) as i32;
+
     pub(crate) fn with_capacity(bytes: usize) -> Self {
-        Self { bump: Bump::with_capacity(bytes), used: Cell::new(0) }
+        Self { bump: Bump::with_capacity(bytes), ..Self::default() }
     }
 
     /// The bytes that values take.
@@ -38,6 +42,7 @@ impl Arena {
     pub fn reset(&mut self) {
         self.bump.reset();
         self.used.set(0);
+        self.run.take();
     }
 }
 
@@ -50,6 +55,8 @@ pub struct Runtime<'h> {
 }
 
 impl<'h> Runtime<'h> {
+    pub(crate) const ARENA: i32 = std::mem::offset_of!(Self, arena) as i32;
+
     /// Until a call begins, values may be made without limit.
     #[inline(always)]
     pub fn new(context: &'h Context, arena: &'h Arena) -> Self {
@@ -138,6 +145,14 @@ impl<'h> Runtime<'h> {
         self.affords(layout.size())?;
         self.arena.used.set(self.arena.used() + layout.size());
         Some(self.arena.bump.try_alloc_layout(layout).ok()?.as_ptr().cast())
+    }
+
+    /// The address of room for a tuple. Later ones come from the run behind it, except in a total.
+    pub(crate) fn start_run(&self, count: usize) -> Option<usize> {
+        let spare = if self.context.keeps_total { 0 } else { 128 };
+        let start = self.room::<Datum<'h>>(count + spare)?;
+        self.arena.run.set([count, count + spare].map(|items| start.wrapping_add(items).addr()));
+        Some(start.expose_provenance())
     }
 
     /// `count` values, each as `item` gives it.

@@ -74,7 +74,14 @@ impl Translator<'_, '_> {
             let result = match self.intrinsic(name, &arguments)? {
                 Some(Lowered::Value(result)) => Some(result),
                 Some(Lowered::Call(name, arguments)) => return self.apply(&name, arguments, names),
-                None => has_helper.then(|| self.call_helper(name, &arguments)).transpose()?,
+                None if has_helper => {
+                    // A helper that can change a list has a name that says so.
+                    if name.starts_with("list.") || name.starts_with("primitive.list_") {
+                        self.expect_changes();
+                    }
+                    Some(self.call_helper(name, &arguments)?)
+                }
+                None => None,
             };
             if let Some(result) = result {
                 self.state.push(result);

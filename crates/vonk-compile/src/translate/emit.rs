@@ -161,8 +161,7 @@ impl Translator<'_, '_> {
             Kind::Int => symbol.register(),
             Kind::Float => self.builder.ins().bitcast(I64, MemFlagsData::new(), symbol.register()),
             Kind::Tuple => {
-                let count = Symbol::int(self.constant(symbol.parts.len() as i64));
-                let address = self.call_helper("primitive.room", &[count])?.register();
+                let address = self.room(symbol.parts.len())?;
                 self.store_all(&symbol.parts, address)?;
                 address
             }

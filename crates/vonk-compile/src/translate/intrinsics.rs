@@ -87,6 +87,7 @@ impl Translator<'_, '_> {
             ("frozenset.__contains__", [set, key]) => {
                 call("primitive.has_member", &[set.parts[0].clone(), key.clone()])
             }
+            ("primitive.collect", [list, item]) => self.collect(list, item)?.into(),
             ("primitive.items", [value]) if self.has_items(value)? => value.clone().into(),
             ("primitive.items", [_]) => call("primitive.gather", arguments),
             ("primitive.is_a", [value, class]) => {

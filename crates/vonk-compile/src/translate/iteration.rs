@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 
+use super::emit::DATUM_BYTES;
 use super::state::Frame;
 use super::symbol::{Kind, Side, Symbol, Walk};
 use super::{Flow, Translator, unsupported};
@@ -17,8 +18,12 @@ impl Translator<'_, '_> {
             Kind::Place(_) => return Ok(iterable.clone()),
             Kind::Range => (Walk::Range, iterable.registers.clone(), vec![]),
             Kind::Boxed(Some(Tag::Str)) => (Walk::Text, iterable.registers.clone(), vec![]),
-            Kind::Tuple | Kind::Boxed(Some(Tag::Tuple | Tag::List | Tag::Group | Tag::Bytes)) => {
-                (Walk::Sequence, vec![zero], vec![self.boxed(iterable)?])
+            Kind::Boxed(Some(Tag::Bytes)) => (Walk::Sequence, vec![zero], vec![iterable.clone()]),
+            Kind::Tuple | Kind::Boxed(Some(Tag::Tuple | Tag::List | Tag::Group)) => {
+                let sequence = self.boxed(iterable)?;
+                let length = self.stored_length(&sequence);
+                let span = [zero, length].map(|index| self.address_of(&sequence, index));
+                (Walk::Span, span.into(), vec![sequence])
             }
             Kind::Boxed(Some(Tag::Dict)) => {
                 return self
@@ -37,6 +42,20 @@ impl Translator<'_, '_> {
             self.count_rounds(rounds)?;
         }
         Ok(self.state.place(Symbol { kind: Kind::Iterator(walk), registers, parts, guess: None }))
+    }
+
+    /// Before any list may change, has the iterators over lists go on by index, as CPython's do.
+    pub(super) fn expect_changes(&mut self) {
+        let mut places = std::mem::take(&mut self.state.places);
+        for iterator in places.iter_mut().filter(|own| own.kind == Kind::Iterator(Walk::Span)) {
+            if iterator.parts[0].tag() == Some(Tag::List) {
+                let start = self.load(iterator.parts[0].words()[1], Container::START);
+                let bytes = self.builder.ins().isub(iterator.register(), start);
+                iterator.registers = vec![self.builder.ins().ushr_imm_u(bytes, i64::from(DATUM_BYTES.ilog2()))];
+                iterator.kind = Kind::Iterator(Walk::Sequence);
+            }
+        }
+        self.state.places = places;
     }
 
     /// Pushes the next item of the iterator at `depth`. Another path takes its end.
@@ -74,6 +93,7 @@ impl Translator<'_, '_> {
     fn has_more(&mut self, walk: Walk, iterator: &Symbol) -> Value {
         match (walk, &iterator.registers[..]) {
             (Walk::Range, &[next, stop, step]) => self.is_before_stop(next, stop, step),
+            (Walk::Span, &[next, end]) => self.compare_ints(IntCC::UnsignedLessThan, next, end),
             (Walk::Text, &[head, _]) => {
                 self.builder.ins().icmp_imm_u(IntCC::NotEqual, head, Tag::Str as i64)
             }
@@ -122,6 +142,10 @@ impl Translator<'_, '_> {
                     self.builder.ins().iadd(address, bytes),
                 ];
                 first
+            }
+            Walk::Span => {
+                iterator.registers[0] = self.builder.ins().iadd_imm_s(position, i64::from(DATUM_BYTES));
+                self.load_datum(position, 0, iterator.parts[0].guess_part(0))
             }
             Walk::Sequence => {
                 iterator.registers[0] = self.builder.ins().iadd_imm_s(position, 1);

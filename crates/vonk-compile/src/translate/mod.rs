@@ -4,6 +4,7 @@
 //! paths meet with other types, each gets its own version of the code that follows. Where a type is
 //! not known, the code tests for those that were seen there, and leaves to report any other.
 
+mod allocation;
 mod arithmetic;
 mod calls;
 mod emit;

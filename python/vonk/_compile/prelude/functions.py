@@ -11,9 +11,9 @@ from vonk._compile.prelude.base import MISSING, defines, primitive, require
 
 @defines("primitive.gather")
 def _gather(items: Any) -> Any:
-    gathered = []
+    gathered: Any = []
     for item in items:
-        gathered.append(item)  # noqa: PERF402
+        primitive.collect(gathered, item)
     return gathered
 
 
@@ -22,10 +22,10 @@ def drain(items: Any) -> Any:
     if primitive.has_items(items):
         return items
     primitive.begin_drain()
-    drained = []
+    drained: Any = []
     for item in items:
         primitive.seal(item)
-        drained.append(item)
+        primitive.collect(drained, item)
     return drained
 
 

@@ -65,7 +65,7 @@ def _zfill(self: str, width: int, /) -> str:
 @defines("list.extend")
 def _extend(self: Any, items: Any, /) -> None:
     if primitive.has_items(items):
-        primitive.extend(self, items)
+        primitive.list_extend(self, items)
     else:
         for item in items:
             self.append(item)
@@ -84,7 +84,7 @@ def _sort(self: Any, /, *, key: Any = None, reverse: bool = False) -> None:
     self.clear()
     items = sorted(items, key=key, reverse=reverse)
     require(not self)
-    primitive.refill(self, items)
+    primitive.list_refill(self, items)
 
 
 @defines("dict")
