@@ -124,16 +124,13 @@ impl Kernel {
         self.call_unbound(rt, arguments)
     }
 
-    /// Whether the code has no loop and calls no helper, and so needs no transaction.
+    /// The function, if its code has no loop and calls no helper, and so needs no transaction.
+    /// Unless a result [is light](Datum::is_light), [`Self::call`] must be asked instead.
     #[inline(always)]
-    pub fn is_pure(&self) -> bool {
-        self.function.is_pure.get()
-    }
-
-    /// Calls a pure function. Unless the result is a scalar, [`Self::call`] must be asked again.
-    #[inline(always)]
-    pub fn call_pure<'h>(&'h self, rt: &Runtime<'h>, [first, second]: [Datum<'h>; 2]) -> Datum<'h> {
-        self.function.entry.get()(rt, self.captures.values.as_ptr().cast(), first, second)
+    pub fn as_pure<'h>(&'h self, rt: &Runtime<'h>) -> Option<impl Fn([Datum<'h>; 2]) -> Datum<'h>> {
+        let entry = self.function.is_pure.get().then(|| self.function.entry.get())?;
+        let captures = self.captures.values.as_ptr().cast();
+        Some(move |[first, second]: [Datum<'h>; 2]| entry(rt, captures, first, second))
     }
 
     /// The result may hold captured values, which the caller must keep for as long.

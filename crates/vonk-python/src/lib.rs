@@ -1,18 +1,21 @@
 //! `vonk._native`: the engine, for the Python package.
 //!
-//! A Python RDD is an `Rdd<Value>`. Between Python functions, rows are live objects that go through
-//! the whole chain one at a time. Wherever the engine holds them, they are frozen into [`Value`]s,
+//! A Python RDD is an `Rdd<Value>`. Between Python functions, rows are unboxed batches for native
+//! code, or live objects that go through the whole chain one at a time. Wherever the engine holds them, they are frozen into [`Value`]s,
 //! which are compact, need no interpreter, and cannot be changed by a task.
 //!
 //! [`Value`]: value::Value
 
-mod allocator;
 mod bindings;
 mod interpreter;
 mod native;
 mod value;
 
 use pyo3::prelude::*;
+
+/// Frozen rows are many small allocations. This library has a heap of its own, so it can choose.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 mod _native {

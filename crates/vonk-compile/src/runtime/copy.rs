@@ -30,7 +30,8 @@ impl<'t> Runtime<'t> {
     }
 
     fn copy_branch(&self, value: Datum<'_>) -> Option<Datum<'t>> {
-        let all = |items: &[Datum<'_>]| self.slice_with(items.len(), |at| self.copy_tree(items[at]));
+        let all =
+            |items: &[Datum<'_>]| self.slice_with(items.len(), |at| self.copy_tree(items[at]));
         match value.view() {
             View::Str(text) => self.text(text).map(Datum::from),
             View::Tuple(items) => Some(View::Tuple(all(items)?).into()),

@@ -118,8 +118,11 @@ impl<'h> Datum<'h> {
     /// Whether the value is a scalar that can be copied freely: no NaN, and no long text.
     #[inline(always)]
     pub fn is_light(self) -> bool {
-        let is_nan = self.head == Tag::Float as u64 && f64::from_bits(self.payload).is_nan();
-        self.is_scalar() && self.length() <= LONG_TEXT && !is_nan
+        match self.head {
+            head if head < Tag::Float as u64 => true,
+            head if head == Tag::Float as u64 => !f64::from_bits(self.payload).is_nan(),
+            _ => self.is_scalar() && self.length() <= LONG_TEXT,
+        }
     }
 
     /// For a bool, whether it is `True`.

@@ -65,7 +65,7 @@ impl<'h> Runtime<'h> {
         Self { context, arena }
     }
 
-    /// For [`crate::Kernel::call_pure`] alone, which makes and changes nothing.
+    /// For [`crate::Kernel::as_pure`] alone, which makes and changes nothing.
     #[inline(always)]
     pub fn pure(context: &'h Context, arena: &'h Arena) -> Self {
         Self { context, arena }

@@ -51,7 +51,8 @@ impl Translator<'_, '_> {
             if iterator.parts[0].tag() == Some(Tag::List) {
                 let start = self.load(iterator.parts[0].words()[1], Container::START);
                 let bytes = self.builder.ins().isub(iterator.register(), start);
-                iterator.registers = vec![self.builder.ins().ushr_imm_u(bytes, i64::from(DATUM_BYTES.ilog2()))];
+                iterator.registers =
+                    vec![self.builder.ins().ushr_imm_u(bytes, i64::from(DATUM_BYTES.ilog2()))];
                 iterator.kind = Kind::Iterator(Walk::Sequence);
             }
         }
@@ -144,7 +145,8 @@ impl Translator<'_, '_> {
                 first
             }
             Walk::Span => {
-                iterator.registers[0] = self.builder.ins().iadd_imm_s(position, i64::from(DATUM_BYTES));
+                iterator.registers[0] =
+                    self.builder.ins().iadd_imm_s(position, i64::from(DATUM_BYTES));
                 self.load_datum(position, 0, iterator.parts[0].guess_part(0))
             }
             Walk::Sequence => {

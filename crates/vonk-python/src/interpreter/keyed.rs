@@ -100,7 +100,7 @@ fn to_hash<T: 'static>(
                     batch[batch.len() - rows.len()..]
                         .iter()
                         .try_for_each(|row| own_kinds.note(own_key_of(row)))?;
-Ok(borrows)
+                    Ok(borrows)
                 };
                 chain.batches(live.clone(), unboxed, move |py, row| {
                     kinds.note(key_of(row))?;

@@ -43,7 +43,9 @@ impl<const ASCENDING: bool> Sorting<Key> for KeyOrder<ASCENDING> {
             && rows.iter().all(shaped_like(first))
         {
             let order = |a: &(Key, V), b: &(Key, V)| match (&a.0, &b.0) {
-                (Key::Plain(a), Key::Plain(b)) if ASCENDING => compare_plain(a, b).unwrap_or(Ordering::Equal),
+                (Key::Plain(a), Key::Plain(b)) if ASCENDING => {
+                    compare_plain(a, b).unwrap_or(Ordering::Equal)
+                }
                 (Key::Plain(a), Key::Plain(b)) => compare_plain(b, a).unwrap_or(Ordering::Equal),
                 _ => Ordering::Equal,
             };

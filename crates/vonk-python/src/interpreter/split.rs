@@ -102,7 +102,11 @@ impl Held for Live {
 }
 
 #[inline(always)]
-pub fn split_unboxed<V: Held>(rows: &[Row], exactly: bool, batch: &mut Vec<(Key, V)>) -> Result<Borrows> {
+pub fn split_unboxed<V: Held>(
+    rows: &[Row],
+    exactly: bool,
+    batch: &mut Vec<(Key, V)>,
+) -> Result<Borrows> {
     let may_lend = rows.len() >= WORTH_LENDING;
     let mut borrows = false;
     batch.reserve(rows.len());

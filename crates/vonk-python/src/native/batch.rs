@@ -99,14 +99,26 @@ impl Batch {
     }
 
     #[inline(always)]
-    unsafe fn fill_as(&mut self, py: Python<'_>, tier: &Tier, usage: Use, verifies: bool, inputs: &[Row]) -> Result<Progress> {
+    unsafe fn fill_as(
+        &mut self,
+        py: Python<'_>,
+        tier: &Tier,
+        usage: Use,
+        verifies: bool,
+        inputs: &[Row],
+    ) -> Result<Progress> {
         let kernel = tier.kernel.as_ref().expect("the tier is native");
         let timer = BatchTimer::start();
         let rt = Runtime::new(&tier.context, &self.arena);
-        let skipped = if kernel.is_pure() && !verifies {
-            fill_purely(kernel, &rt, usage, inputs, &mut self.rows)
-        } else {
-            0
+        let skipped = match kernel.as_pure(&rt).filter(|_| !verifies && usage != Use::Items) {
+            // SAFETY: a pure kernel keeps nothing, and the caller keeps what the rows point to.
+            Some(pure) => fill_purely(
+                |row| unsafe { unbind(pure([unbind(row), Datum::NONE])) },
+                usage,
+                inputs,
+                &mut self.rows,
+            ),
+            None => 0,
         };
         for (done, &row) in inputs.iter().enumerate().skip(skipped) {
             // SAFETY: the caller keeps what the row points to.
@@ -114,7 +126,9 @@ impl Batch {
             let original = if verifies { Some(to_object(py, row).or_error()?) } else { None };
             tier.context.is_ahead.set(!self.rows.is_empty());
             // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
-            let give = |rows: &[Datum<'_>]| self.rows.extend(rows.iter().map(|&row| unsafe { unbind(row) }));
+            let give = |rows: &[Datum<'_>]| {
+                self.rows.extend(rows.iter().map(|&row| unsafe { unbind(row) }))
+            };
             match call(kernel, &rt, usage, row, give) {
                 Ok(result) if let Some(original) = original => {
                     tier.verify(&[original], &to_object(py, result).or_error()?)?
@@ -133,23 +147,20 @@ impl Batch {
 /// The short loop for a pure kernel. Gives how many of `inputs` had a scalar for their result.
 #[inline(always)]
 fn fill_purely(
-    kernel: &Kernel,
-    rt: &Runtime<'_>,
+    function: impl Fn(Row) -> Row,
     usage: Use,
     inputs: &[Row],
     rows: &mut Vec<Row>,
 ) -> usize {
-    // SAFETY: a pure kernel keeps nothing, and the caller keeps what the rows point to.
-    let results = inputs
-        .iter()
-        .map(|&row| unsafe { unbind(kernel.call_pure(rt, [unbind(row), Datum::NONE])) });
     rows.reserve(inputs.len());
     let places = rows.spare_capacity_mut();
     let mut done = 0;
     let mut kept = 0;
-    for (result, &row) in
-        results.zip(inputs).take_while(|(result, _)| result.is_light() && usage != Use::Items)
-    {
+    for &row in inputs {
+        let result = function(row);
+        if !result.is_light() {
+            break;
+        }
         // A filter's answer moves the end, so that the processor has no branch to guess.
         places[kept].write(if usage == Use::Test { row } else { result });
         kept += if usage == Use::Test { usize::from(result.is_true()) } else { 1 };

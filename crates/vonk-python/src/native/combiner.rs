@@ -39,16 +39,13 @@ impl Combining {
     /// The short way for two numbers. Gives whether it has combined them.
     #[inline(always)]
     fn combine_numbers(&self, total: &mut Live, value: &Live) -> bool {
-        let Some(kernel) = self.tier.kernel.as_ref().filter(|kernel| kernel.is_pure()) else {
-            return false;
+        let combine = || {
+            let kernel =
+                self.tier.kernel.as_ref().filter(|_| self.tier.mode != NativeMode::Verify)?;
+            let rt = Runtime::pure(&self.tier.context, &self.scratch);
+            Live::of_number(kernel.as_pure(&rt)?([total.as_number()?, value.as_number()?]))
         };
-        let Some(operands) = total.as_number().zip(value.as_number()) else { return false };
-        if self.tier.mode == NativeMode::Verify {
-            return false;
-        }
-        let result =
-            kernel.call_pure(&Runtime::pure(&self.tier.context, &self.scratch), operands.into());
-        let Some(result) = Live::of_number(result) else { return false };
+        let Some(result) = combine() else { return false };
         // A number needs no dropping, which the compiler cannot see.
         std::mem::forget(std::mem::replace(total, result));
         self.tier.tally.count_native(1);

@@ -48,10 +48,9 @@ pub fn fold(caller: Rc<Caller>, mut input: Input, zero: Option<Py<PyAny>>, tier:
             let mut add = |total, row| combining.combine(total, row);
             let (count, added) = match at_hand {
                 AtHand::Live(row) => (0, caller.timed(|| add(total, Live::of(row)))),
-                AtHand::Unboxed(rows) => (
-                    rows.len(),
-                    caller.timed(|| rows.iter().map(lend).try_fold(total, add)),
-                ),
+                AtHand::Unboxed(rows) => {
+                    (rows.len(), caller.timed(|| rows.iter().map(lend).try_fold(total, add)))
+                }
                 AtHand::Ended => return caller.run(py, |_| total.into_object(py)).map(Some),
             };
             total = added.map_err(|error| caller.fail(error))?;
