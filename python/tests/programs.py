@@ -47,75 +47,84 @@ PERCENTS += ["e", ".0e", "g", ".3G", "5s", "-5s", "05s", ".2s", ".3d", "c", "o",
 FORMS = {
     "I": """i; j; n; $c; CI; len($S); len($L); len($D); len($E); len($Y); len($T); -$I; ~$I; +$B
         ($I + $I); ($I - $I); ($I * $I); ($I // $I); ($I % $I); ($I % 7); ($I // 3); ($I // -2)
-        ($I & $I); ($I | $I); ($I ^ $I); (j << $k * 15); ($I >> $k * 20); i ** $k; abs($I); int($S)
-        int($F); int($B); int($S, 16); round($F); round($I, $k); math.floor($N); math.ceil($N)
-        math.trunc($F); $S.find($S); $S.rfind($S); $S.find($S, $k); $S.index($S); $S.count($S)
-        $L.index($N); $L.count($N); $T.count($A); ord($S[:1]); $Y[$k]; $Y.find($Y); ($B + $B)
-        math.gcd($I, $I); math.isqrt($I); pow($I, $k, $I); ($I).bit_length(); len(range($k, $k, $k))
-        sum(1 for e in $R if $B); math.factorial($k); ($I if $B else $I); helper($I, by=$I)""",
-    "F": """x; y; $f; CF; math.pi; float($S); float($I); ($F + $N); ($N - $F); ($F * $N); ($N / $N)
-        ($I / $I); ($F // $N); ($N % $F); ($F ** $k); (x ** y); -$F; abs($F); round($F, $k)
-        round($F, 2); math.sqrt($N); math.exp($N); math.log($N); math.log($N, $N); math.log2($N)
-        math.log10($N); math.log1p($N); math.sin($N); math.cos($N); math.tan($N); math.atan($N)
-        math.asin($N); math.acos($N); math.sinh($N); math.cosh($N); math.tanh($N); math.expm1($N)
-        math.atan2($N, $N); math.pow($N, $N); math.fmod($N, $N); math.fabs($N); math.radians($N)
-        math.degrees($N); math.copysign($N, y); math.hypot($N, $N); math.hypot($N, $N, $N)
-        math.dist($L, $L); math.dist(($N, $N), [$N, $N])""",
-    "N": """$I; $I; $F; $F; v; $L[$k]; $L[0]; sum($L); sum($R); sum($L, $N); min($N, $N); max($N, $N)
-        min($L); max($R); max($N, $N, $N); min($R, default=$N); max($L, key=lambda e: $N)
-        min($L, key=abs); $D[$S]; $D.get($S, $N); CD.get($K, 0); ($N if $B else $N); ($N or $N)
-        ($N and $N); next(iter($R)); next((e for e in $R if $B), $N); divmod($N, $N)[$k]
-        functools.reduce(operator.add, $R); functools.reduce(lambda e, f: e - f, $R, $N)
-        (lambda e, f=2: e * f)($N); helper(*($I, $I)); settings.scale; settings.scaled($N); $B""",
+        ($I & $I); ($I | $I); ($I ^ $I); (j << $k * 15); ($I >> $k * 20); i ** $k; abs($I)
+        int($S); int($F); int($B); int($S, 16); round($F); round($I, $k); math.floor($N)
+        math.ceil($N); math.trunc($F); $S.find($S); $S.rfind($S); $S.find($S, $k); $S.index($S)
+        $S.count($S); $L.index($N); $L.count($N); $T.count($A); ord($S[:1]); $Y[$k]; $Y.find($Y)
+        ($B + $B); math.gcd($I, $I); math.isqrt($I); pow($I, $k, $I); ($I).bit_length()
+        len(range($k, $k, $k)); sum(1 for e in $R if $B); math.factorial($k); ($I if $B else $I)
+        helper($I, by=$I)""",
+    "F": """x; y; $f; CF; math.pi; float($S); float($I); ($F + $N); ($N - $F); ($F * $N)
+        ($N / $N); ($I / $I); ($F // $N); ($N % $F); ($F ** $k); (x ** y); -$F; abs($F)
+        round($F, $k); round($F, 2); math.sqrt($N); math.exp($N); math.log($N); math.log($N, $N)
+        math.log2($N); math.log10($N); math.log1p($N); math.sin($N); math.cos($N); math.tan($N)
+        math.atan($N); math.asin($N); math.acos($N); math.sinh($N); math.cosh($N); math.tanh($N)
+        math.expm1($N); math.atan2($N, $N); math.pow($N, $N); math.fmod($N, $N); math.fabs($N)
+        math.radians($N); math.degrees($N); math.copysign($N, y); math.hypot($N, $N)
+        math.hypot($N, $N, $N); math.dist($L, $L); math.dist(($N, $N), [$N, $N])""",
+    "N": """$I; $I; $F; $F; v; $L[$k]; $L[0]; sum($L); sum($R); sum($L, $N); min($N, $N)
+        max($N, $N); min($L); max($R); max($N, $N, $N); min($R, default=$N)
+        max($L, key=lambda e: $N); min($L, key=abs); $D[$S]; $D.get($S, $N); CD.get($K, 0)
+        ($N if $B else $N); ($N or $N); ($N and $N); next(iter($R))
+        next((e for e in $R if $B), $N); divmod($N, $N)[$k]; functools.reduce(operator.add, $R)
+        functools.reduce(lambda e, f: e - f, $R, $N); (lambda e, f=2: e * f)($N)
+        helper(*($I, $I)); settings.scale; settings.scaled($N); $B""",
     "S": """s; t; w; $s; CS; str($A); repr($A); ($S + $S); (s * $k); $S[$k]; $S[$k:]; $S[:$k]
         $S[$k:$k]; $S[::$k]; $S[$k:$k:$k]; $S.lower(); $S.upper(); $S.title(); $S.capitalize()
         $S.casefold(); $S.strip(); $S.lstrip(); $S.rstrip(); $S.strip($S); $S.rstrip($S)
         $S.replace($S, $s); $S.replace($S, $s, $k); $S.removeprefix($S); $S.removesuffix($S)
         $s.join($W); ''.join(c for c in $S if $B); $S.zfill($k + 3); $S.ljust($k + 3); $W[$k]
-        $S.rjust($k + 3, $s); chr($I); $Y.decode(); $Y.decode('ascii'); f'{v}-{s!r}{u}'; f'{x:$p}'
-        f'{i:$p}|{t!s:$p}'; format($N, '$p'); format($N, '$p'); format($A, '$p'); str.lower($A)
-        '{} {:$p}'.format($A, $A); '{1}{0!r:$p}{{'.format($A, $A); '{k}'.format(k=$A); ('%$q' % $A)
-        ('%$q%%%$q' % ($N, $A)); ('%$q' % $N); ($s % $A); $s.format($A); max($S); min($W, key=len)""",
+        $S.rjust($k + 3, $s); chr($I); $Y.decode(); $Y.decode('ascii'); f'{v}-{s!r}{u}'
+        f'{x:$p}'; f'{i:$p}|{t!s:$p}'; format($N, '$p'); format($N, '$p'); format($A, '$p')
+        str.lower($A); '{} {:$p}'.format($A, $A); '{1}{0!r:$p}{{'.format($A, $A)
+        '{k}'.format(k=$A); ('%$q' % $A); ('%$q%%%$q' % ($N, $A)); ('%$q' % $N); ($s % $A)
+        $s.format($A); max($S); min($W, key=len)""",
     "Y": """b; $y; $S.encode(); $S.encode('utf-8'); ($Y + $Y); (b * $k); $Y[$k:$k]; $Y[::$k]
         $Y.strip(); $Y.upper(); $Y.lower(); $Y.split()[0]; $Y.split($Y)[$k]""",
     "B": """True; False; ($N < $N); ($N <= $N); ($N == $N); ($N > $N); ($I >= $F); ($A == $A)
         ($A != $A); ($S < $S); ($T < $T); ($L >= $L); ($A < $A); ($Y <= $Y); ($N < $N <= $N)
-        ($D == $D); ($E == $E); (not $A); bool($A); ($B and $B); ($B or $B); ($B & $B); ($B ^ $B)
-        ($S in $S); ($N in $L); ($A not in $T); ($K in $D); ($K in $E); ($K in CE); ($K in {1, 'a'})
-        ($S in $D.keys()); ($I in range($k, 9, $k)); ($I in $Y); ($Y in $Y); ($A is None)
-        ($A is not None); ($A is True); isinstance($A, int); isinstance($A, (str, float, list))
-        (type($A) is int); (type($A) == str); $S.startswith($S); $S.endswith(($S, $S)); $S.isalpha()
-        $S.isdigit(); $S.isalnum(); $S.isspace(); $S.islower(); $S.isupper(); $S.isdecimal()
-        $S.isnumeric(); $S.isascii(); any($R); all($B for e in $R); math.isnan($N); math.isinf($N)
-        math.isfinite($N); ($F).is_integer(); $Y.startswith($Y); $Y.endswith($Y)""",
+        ($D == $D); ($E == $E); (not $A); bool($A); ($B and $B); ($B or $B); ($B & $B)
+        ($B ^ $B); ($S in $S); ($N in $L); ($A not in $T); ($K in $D); ($K in $E); ($K in CE)
+        ($K in {1, 'a'}); ($S in $D.keys()); ($I in range($k, 9, $k)); ($I in $Y); ($Y in $Y)
+        ($A is None); ($A is not None); ($A is True); isinstance($A, int)
+        isinstance($A, (str, float, list)); (type($A) is int); (type($A) == str)
+        $S.startswith($S); $S.endswith(($S, $S)); $S.isalpha(); $S.isdigit(); $S.isalnum()
+        $S.isspace(); $S.islower(); $S.isupper(); $S.isdecimal(); $S.isnumeric(); $S.isascii()
+        any($R); all($B for e in $R); math.isnan($N); math.isinf($N); math.isfinite($N)
+        ($F).is_integer(); $Y.startswith($Y); $Y.endswith($Y)""",
     "L": """xs; ys; zs; CL; []; [$N]; [$N, $N, $N]; [1, 2, 3]; list($R); sorted($R); ($L + $L)
-        sorted($R, reverse=$B); sorted($R, key=lambda e: $A); ($k * ys); $L[$k:]; $L[:$k]; $L[::$k]
-        $L[$k:$k:$k]; $L.copy(); [$N for e in $R]; [e for e in $R if $B]; [*$R, $N]; sorted($E)
-        [e * f for e in $R for f in ys]; [e + f for e, f in zip($R, $R)]; sum([$L, $L], [])
-        [f * e for f, e in enumerate($R, $k)]; copy.deepcopy($L)""",
-    "W": """ws; [$S, $S]; $S.split(); $S.split($S); $S.split(',', $k); $S.split(None, $k); list($S)
-        $S.split(maxsplit=1); $S.rsplit($S, $k); $S.rsplit(None, $k); $S.splitlines(); sorted($W)
-        $S.partition($S); $S.rpartition($S); list($D); list(map(str, $R)); sorted($W, key=len)
-        list(map(str.strip, $W)); list(filter(None, $W)); [c * 2 for c in reversed($S)]""",
+        sorted($R, reverse=$B); sorted($R, key=lambda e: $A); ($k * ys); $L[$k:]; $L[:$k]
+        $L[::$k]; $L[$k:$k:$k]; $L.copy(); [$N for e in $R]; [e for e in $R if $B]; [*$R, $N]
+        sorted($E); [e * f for e in $R for f in ys]; [e + f for e, f in zip($R, $R)]
+        sum([$L, $L], []); [f * e for f, e in enumerate($R, $k)]; copy.deepcopy($L)""",
+    "W": """ws; [$S, $S]; $S.split(); $S.split($S); $S.split(',', $k); $S.split(None, $k)
+        list($S); $S.split(maxsplit=1); $S.rsplit($S, $k); $S.rsplit(None, $k); $S.splitlines()
+        sorted($W); $S.partition($S); $S.rpartition($S); list($D); list(map(str, $R))
+        sorted($W, key=len); list(map(str.strip, $W)); list(filter(None, $W))
+        [c * 2 for c in reversed($S)]""",
     "T": """(); ($A,); ($A, $A); ($N, $S); ($K, $K); tuple($R); tuple(e for e in $R); ($T + $T)
         (($N, $S) * $k); $T[$k:]; $T[::-1]; divmod($N, $N); (*$R, $A); tuple($D.items())
-        tuple(zip($R, $S, $R)); operator.itemgetter(1, 0)($T); tuple(sorted($D.items(), key=SECOND))""",
-    "D": """d; CD; {}; {$S: $N}; {'a': $N, 'b': $N}; {$K: $N, $K: $A}; {c: $N for c in $W}; dict($D)
-        dict(a=$N); dict(zip($W, $R)); $D.copy(); {**$D, 'z': $N}; ($D | $D); {e: 1 for e in $R}""",
-    "E": """st; set(); {$K, $K}; {1, 2, 3}; set($R); set($W); {e for e in $R}; ($E | $E); ($E & $E)
-        ($E - $E); $E.union($R); $E.intersection($R); $E.difference($R); $E.copy(); set($D)""",
-    "R": """$L; $L; range($k); range($k, $k); range($k, $k, $k); reversed($L); reversed(range($k, 5))
-        ($N, $N); $D.values(); ($N for e in $R); map(abs, $R); map(operator.mul, $R, $R); iter($L)
-        filter(lambda e: $B, $R); evens($R); $Y; $E""",
+        tuple(zip($R, $S, $R)); operator.itemgetter(1, 0)($T)
+        tuple(sorted($D.items(), key=SECOND))""",
+    "D": """d; CD; {}; {$S: $N}; {'a': $N, 'b': $N}; {$K: $N, $K: $A}; {c: $N for c in $W}
+        dict($D); dict(a=$N); dict(zip($W, $R)); $D.copy(); {**$D, 'z': $N}; ($D | $D)
+        {e: 1 for e in $R}""",
+    "E": """st; set(); {$K, $K}; {1, 2, 3}; set($R); set($W); {e for e in $R}; ($E | $E)
+        ($E & $E); ($E - $E); $E.union($R); $E.intersection($R); $E.difference($R); $E.copy()
+        set($D)""",
+    "R": """$L; $L; range($k); range($k, $k); range($k, $k, $k); reversed($L)
+        reversed(range($k, 5)); ($N, $N); $D.values(); ($N for e in $R); map(abs, $R)
+        map(operator.mul, $R, $R); iter($L); filter(lambda e: $B, $R); evens($R); $Y; $E""",
     "K": "$I; $S; $F; $B; None; ($I, $S); $A",
     "A": "u; u; None; $I; $F; $N; $S; $S; $B; $Y; $L; $W; $T; $D; $E; $T[$k]; ($A if $B else $A)",
 }
-STATEMENTS = """n = $I % 99991; n += $I; v = $N; v += $N; v -= $I; u = $A; w = $S[:9]; w += $s; zs = $L[:6]
-    zs.append($N); xs.append($N); zs.extend(ys); zs += ys; xs[$k] = $N; xs[0] += $N; xs.pop(); xs.sort()
-    zs.sort(key=lambda e: $N, reverse=$B); xs.reverse(); xs.insert($k, $N); xs.remove($N); del xs[$k]
-    v = xs.pop($k); xs.clear(); CL.append(1) if i == 7 else 0; d[$K] = $N; d[w] = d.get(w, 0) + 1
-    d.setdefault($S, []); d.pop($S, 0); del d[$S]; d.update($D); st.add($K); st.discard($K); st |= $E
-    st.update($R); v, u = u, v; n, v = $T; v, *zs = $R; *zs, v, u = $R; (v, u), w = $T, $S; assert $B"""
+STATEMENTS = """n = $I % 99991; n += $I; v = $N; v += $N; v -= $I; u = $A; w = $S[:9]; w += $s
+    zs = $L[:6]; zs.append($N); xs.append($N); zs.extend(ys); zs += ys; xs[$k] = $N; xs[0] += $N
+    xs.pop(); xs.sort(); zs.sort(key=lambda e: $N, reverse=$B); xs.reverse(); xs.insert($k, $N)
+    xs.remove($N); del xs[$k]; v = xs.pop($k); xs.clear(); CL.append(1) if i == 7 else 0
+    d[$K] = $N; d[w] = d.get(w, 0) + 1; d.setdefault($S, []); d.pop($S, 0); del d[$S]
+    d.update($D); st.add($K); st.discard($K); st |= $E; st.update($R); v, u = u, v; n, v = $T
+    v, *zs = $R; *zs, v, u = $R; (v, u), w = $T, $S; assert $B"""
 BLOCKS = [
     "if $B:\n$>\nelse:\n$>",
     "if $A:\n$>\n return $A",
@@ -126,7 +135,7 @@ BLOCKS = [
     "for e, f in zip(xs, map(abs, zs)):\n$>\n if (m := m + 1) > 4: break",
     "while (m := m + 1) < 4 and $B:\n$>",
     "try:\n$>\nexcept (ValueError, LookupError):\n$>",
-    "def inner(e, *more, **named):\n nonlocal v\n v = $N\n return more, named\nu = inner($N, $A, k=$A)",
+    "def g(e, *more, **named):\n nonlocal v\n v = $N\n return more, named\nu = g($N, $A, k=$A)",
 ]
 SHARED = """
 import copy, functools, math, operator
@@ -269,6 +278,7 @@ def through(sc, seeds, wrap=lambda rdd, function: rdd.map(function)):
 
 
 def main(first, count):
+    # Workers find the programs under the name of this module, not under `__main__`.
     import programs
 
     conf = SparkConf().set("vonk.python.native", "verify").set("spark.task.maxFailures", 1)
@@ -278,9 +288,11 @@ def main(first, count):
             seeds = range(start, min(start + 100, first + count))
             try:
                 programs.through(sc, seeds).count()
-            except Exception:
-                differences += sum(_differs(sc, programs, seeds, seed) for seed in seeds)
+            except Exception as error:
+                print(f"# From {start}: {str(error)[-300:]}")
+                differences += max(1, sum(_differs(sc, programs, seeds, seed) for seed in seeds))
         print(json.dumps({"programs": count, "differences": differences}))
+    return differences > 0
 
 
 def _differs(sc, programs, seeds, seed):
@@ -293,4 +305,4 @@ def _differs(sc, programs, seeds, seed):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,4 +1,4 @@
-"""Native code gives CPython's answers: for generated programs, at each guard, on each code point."""
+"""Native code gives CPython's answers: in generated programs, at each guard, on all of Unicode."""
 
 import math
 import re
@@ -33,7 +33,7 @@ def test_generated_programs_give_what_cpython_gives(eager):
         native = programs.through(eager, seeds).glom().collect()
         expected = programs.through(eager, seeds, interpreted).glom().collect()
         for seed, ours, theirs in zip(seeds, native, expected, strict=True):
-            # A NaN's place in a set depends on its address, so even CPython's two runs differ there.
+            # A NaN's place in a set depends on its address, so even CPython's runs differ there.
             differing = [pair for pair in zip(ours, theirs, strict=True) if not are_same(*pair)]
             if re.search(r"\bset\b|\bst\b|{", programs.source(seed)):
                 differing = [pair for pair in differing if "nan" not in repr(pair)]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 is_worker = False
-# The functions that the running task has loaded. One of them could change what another has captured.
+# The functions that the running task has loaded. One could change what another has captured.
 functions_in_task: list[object] = []
 # The application's private folder, which workers see too. On a cluster, each node has a copy.
 folder: str | None = None

@@ -166,9 +166,10 @@ impl Kernel {
                 .last()
                 .map(|code| code.exits[result.length()].clone());
             let lesson = match exit {
-                // SAFETY: the call has left by such an exit.
                 Some((Exit::Unexpected(site), line)) => {
-                    Ok((Some((site, Shape::of(unsafe { rt.unexpected() }))), line))
+                    // SAFETY: the call has left by such an exit.
+                    let value = unsafe { rt.unexpected() };
+                    Ok((Some((site, Shape::of(value))), line))
                 }
                 Some((Exit::Unsupported(reason), line)) => {
                     Err(Bail { reason, line, is_in_code: true })

@@ -64,7 +64,7 @@ _GET_ITEM = _apply("operator.getitem", 2)
 
 # The instructions that take no argument.
 _FIXED: dict[str, list[Op]] = {
-    **dict.fromkeys(("NOP", "RESUME", "PRECALL", "NOT_TAKEN", "EXTENDED_ARG", "KW_NAMES"), []),
+    **{name: [] for name in ("NOP", "RESUME", "PRECALL", "NOT_TAKEN", "EXTENDED_ARG", "KW_NAMES")},
     "COPY_FREE_VARS": [],
     "POP_TOP": ["Pop"],
     "PUSH_NULL": ["Null"],
@@ -151,6 +151,7 @@ def _set_on_function(flags: int) -> list[Op]:
     """Annotations, which have the flags 4 and 16, are dropped."""
     drop: list[Op] = [_swap(2), "Pop"]
     keywords = _unsupported("makes a function with keyword-only defaults")
+    by_flag: dict[int, list[Op]]
     by_flag = {16: drop, 8: ["SetClosure"], 4: drop, 2: keywords, 1: ["SetDefaults"]}
     return [op for flag, ops in by_flag.items() if flags & flag for op in ops]
 
@@ -231,7 +232,7 @@ class _Reader:
                 starred = [*map(self.object, counts), _apply("primitive.starred", 3)]
                 return [*starred, {"Unpack": sum(counts) + 1}]
             case "CALL":
-                given = next((own for own in reversed(self.before) if own.opname != "PRECALL"))
+                given = next(own for own in reversed(self.before) if own.opname != "PRECALL")
                 names = self.code.co_consts[given.arg or 0] if given.opname == "KW_NAMES" else ()
                 return [{"Call": [number, names]}]
             case "CALL_KW":
@@ -248,10 +249,12 @@ class _Reader:
 
 def _retarget(op: Op, indexes: dict[int, int]) -> Op:
     match op:
-        case {"Jump": offset}:
+        case {"Jump": int(offset)}:
             return {"Jump": indexes[offset]}
-        case {"JumpIf": [*rest, offset]} | {"Next": [*rest, offset]}:
-            return dict.fromkeys(op, [*rest, indexes[offset]])
+        case {"JumpIf": [truth, int(offset)]}:
+            return {"JumpIf": [truth, indexes[offset]]}
+        case {"Next": [depth, pops, int(offset)]}:
+            return {"Next": [depth, pops, indexes[offset]]}
     return op
 
 

@@ -203,7 +203,8 @@ class Description:
             value = sys.modules.get(own.name) or _ABSENT
         elif isinstance(own, bytecode.Global):
             self.names.update(() if is_own(function.__code__) else [own.name])
-            value = function.__globals__.get(own.name, function.__builtins__.get(own.name, _ABSENT))
+            builtins = function.__builtins__  # type: ignore[attr-defined]
+            value = function.__globals__.get(own.name, builtins.get(own.name, _ABSENT))
         else:
             return self._constant(own, getattr(own, "__name__", type(own).__name__), attributes)
         if value is _ABSENT:
@@ -211,8 +212,8 @@ class Description:
         return self._value(value, own.name, attributes)
 
     def _namespace(self, owner: Any, name: str, attributes: frozenset[str]) -> str | None:
-        """A module, a broadcast or an instance, with the attributes that need no code to look up."""
-        kind = type(owner)
+        """A module, a broadcast or an instance, with the attributes that take no code to read."""
+        kind: Any = type(owner)
         if kind is Broadcast:
             found = value_of(owner)
         elif kind is ModuleType:

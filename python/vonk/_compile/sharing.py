@@ -26,6 +26,9 @@ _COPIED = {int, float, str, bytes, tuple}
 _MUTABLE = (list, dict, set)
 _OWN_PACKAGES = {*sys.stdlib_module_names, "vonk"}
 
+# Whether each broadcast is plain data, by its file. A worker finds that out once.
+_plain_broadcasts: dict[str, bool] = {}
+
 
 class Refusal(Exception):
     """Why a function must be interpreted."""
@@ -42,10 +45,27 @@ class Risks(NamedTuple):
     is_exposed: bool
 
 
+def _is_plain(value: object) -> bool:
+    """Whether `value` is containers of scalars, a few deep, and so holds no code."""
+    level = [value]
+    for _ in range(8):
+        kinds = set(map(type, level))
+        if kinds <= _SCALARS or not kinds <= {*_SCALARS, *_MUTABLE, tuple, frozenset}:
+            return kinds <= _SCALARS
+        level = gc.get_referents(
+            *{id(own): own for own in level if type(own) not in _SCALARS}.values()
+        )
+    return False
+
+
 class _Reach:
     """The containers that some objects lead to, and what the code among them could do."""
 
-    def __init__(self, roots: Iterable[object], packages: set[str], most_objects: int) -> None:
+    def __init__(
+        self, roots: Iterable[object], packages: set[str], most_objects: int, whole: set[int]
+    ) -> None:
+        # The values of plain broadcasts. Nothing else leads into one, so each counts as a whole.
+        self._whole = whole
         self.containers: set[int] = set()
         self.effects = effects.Effects()
         self._packages, self._objects_left = packages, most_objects
@@ -79,6 +99,9 @@ class _Reach:
 
     def _parts(self, value: Any) -> Iterable[object]:
         kind = type(value)
+        if id(value) in self._whole:
+            self.containers.add(id(value))
+            return ()
         self._objects_left -= 1 + (len(value) if kind in (tuple, *_MUTABLE) else 0)
         if self._objects_left < 0:
             raise TooMuchData
@@ -97,13 +120,20 @@ class _Reach:
         if kind is Accumulator:
             return ()
         if kind is Broadcast:
-            return value_of(value).values()
+            return self._broadcast_parts(value)
         if issubclass(kind, type):
             is_followed = self._is_followed(value.__module__)
             return [*vars(value).values(), *value.__bases__] if is_followed else ()
         if issubclass(kind, _MUTABLE):
             self.containers.add(id(value))
         return gc.get_referents(value)
+
+    def _broadcast_parts(self, broadcast: Broadcast[Any]) -> Iterable[object]:
+        found = value_of(broadcast).values()
+        if broadcast._path not in _plain_broadcasts:
+            _plain_broadcasts[broadcast._path] = all(map(_is_plain, found))
+        self._whole.update(map(id, found) if _plain_broadcasts[broadcast._path] else ())
+        return found
 
     def _function_parts(self, function: FunctionType) -> Iterable[object]:
         code, module = function.__code__, function.__globals__.get("__name__")
@@ -129,7 +159,9 @@ class _Reach:
 
 def judge(description: Description, own: object, others: list[object], most_objects: int) -> Risks:
     """The risks of compiling the function `own`, beside the task's `others`."""
-    reach = functools.partial(_Reach, packages=description.packages, most_objects=most_objects)
+    reach = functools.partial(
+        _Reach, packages=description.packages, most_objects=most_objects, whole=set()
+    )
     theirs, everything = reach(others), effects.Effects()
     everything.add(theirs.effects)
     everything.add(reach([own]).effects)

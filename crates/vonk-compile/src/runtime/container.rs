@@ -160,9 +160,9 @@ impl<'h> Runtime<'h> {
     pub(crate) fn set(&self, list: &'h Container<'h>, index: usize, item: Datum<'h>) -> Option<()> {
         self.may_change(list)?;
         self.admit(item)?;
+        let place = (index < list.length.get()).then(|| list.start.get().wrapping_add(index))?;
         // SAFETY: the place is one of the items.
-        (index < list.length.get())
-            .then(|| unsafe { self.change(list, list.start.get().add(index), item) })?
+        unsafe { self.change(list, place, item) }
     }
 
     pub(crate) fn truncate(&self, list: &'h Container<'h>, length: usize) -> Option<()> {
@@ -205,9 +205,9 @@ impl<'h> Runtime<'h> {
         slot: usize,
         entry: usize,
     ) -> Option<()> {
+        let place = (slot < dict.slot_count.get()).then(|| dict.slots.get().wrapping_add(slot))?;
         // SAFETY: the place is one of the slots.
-        (slot < dict.slot_count.get())
-            .then(|| unsafe { self.change(dict, dict.slots.get().add(slot), entry) })?
+        unsafe { self.change(dict, place, entry) }
     }
 
     /// Marks a dict or a set as one whose order only CPython knows.

@@ -97,7 +97,7 @@ impl Context {
     /// If `text` is long and lies in a captured text: the length of that, and whether it is ASCII.
     #[inline(always)]
     pub(crate) fn captured_text(&self, text: &[u8]) -> Option<(usize, bool)> {
-        let address = Some(text.as_ptr().addr()).filter(|_| text.len() > LONG_TEXT)?;
+        let address = (text.len() > LONG_TEXT).then_some(text.as_ptr().addr())?;
         let texts = self.long_texts.borrow();
         let (span, is_ascii) = texts.get(texts.partition_point(|(span, _)| span.end <= address))?;
         span.contains(&address).then(|| (span.len(), *is_ascii))

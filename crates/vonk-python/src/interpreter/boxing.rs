@@ -66,12 +66,20 @@ fn to_values(items: &[Datum<'_>]) -> Option<Arc<[Value]>> {
         };
     }
     // SAFETY: the loop has written every place.
-    Some(unsafe { values.assume_init() }).filter(|_| are_plain)
+    are_plain.then_some(unsafe { values.assume_init() })
 }
 
 /// A container that occurs twice in `row` becomes one object.
-#[inline]
+#[inline(always)]
 pub fn to_object<'py>(py: Python<'py>, row: Datum<'_>) -> PyResult<Object<'py>> {
+    match row.view() {
+        View::Int(number) => Ok(PyInt::new(py, number).into_any()),
+        View::Str(text) => Ok(PyString::new(py, text).into_any()),
+        _ => export(py, row),
+    }
+}
+
+fn export<'py>(py: Python<'py>, row: Datum<'_>) -> PyResult<Object<'py>> {
     let mut exporter = Exporter { py, made: None, unfilled: Vec::new() };
     let object = exporter.begin(row)?;
     while let Some((container, object)) = exporter.unfilled.pop() {

@@ -188,7 +188,7 @@ impl<'h> Importer<'h> {
         depth: u32,
     ) -> Option<&'h mut [Datum<'h>]> {
         self.values_left = self.values_left.saturating_sub(count);
-        let rt = Some(self.rt).filter(|_| self.values_left > 0 && depth < DEEPEST)?;
+        let rt = (self.values_left > 0 && depth < DEEPEST).then_some(self.rt)?;
         rt.slice_with(count, |_| {
             let item = items.next()?;
             // The item's container has one reference to it, and this walk another.

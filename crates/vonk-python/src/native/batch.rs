@@ -125,8 +125,8 @@ impl Batch {
             let row = unsafe { unbind(row) };
             let original = if verifies { Some(to_object(py, row).or_error()?) } else { None };
             tier.context.is_ahead.set(!self.rows.is_empty());
-            // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
             let give = |rows: &[Datum<'_>]| {
+                // SAFETY: the rows are dropped before the arena, and the caller keeps the rest.
                 self.rows.extend(rows.iter().map(|&row| unsafe { unbind(row) }))
             };
             match call(kernel, &rt, usage, row, give) {
@@ -134,7 +134,7 @@ impl Batch {
                     tier.verify(&[original], &to_object(py, result).or_error()?)?
                 }
                 Ok(_) => {}
-                Err(bail) => return Ok((done, Some(bail).filter(|_| !tier.context.has_paused()))),
+                Err(bail) => return Ok((done, (!tier.context.has_paused()).then_some(bail))),
             }
             if self.rows.len() >= MOST_ROWS || self.arena.used() > MOST_BYTES || timer.is_up() {
                 return Ok((done + 1, None));

@@ -81,7 +81,7 @@ impl Combining {
 
     #[inline(always)]
     fn interpret(&mut self, total: Live, value: Live) -> Result<Live> {
-        self.tier.count_interpreted();
+        self.tier.tally.count_interpreted();
         let before = coarse_nanos();
         let combined = attached(|py| {
             let function = self.tier.function.bind(py);

@@ -13,7 +13,7 @@ use super::batch::{Batch, MOST_ROWS, Use};
 use super::caller::Caller;
 use super::input::{AtHand, Input};
 use super::tier::Tier;
-use crate::interpreter::chain::{Failed, Pulled};
+use crate::interpreter::chain::{Chain, Failed, Pulled};
 use crate::interpreter::ffi::{Object, call, consume, release};
 
 /// How a function is applied.
@@ -42,6 +42,7 @@ impl Operator {
         }
     }
 
+    #[inline(always)]
     fn usage(self) -> Use {
         match self {
             Self::Map | Self::MapValues | Self::KeyBy => Use::Row,
@@ -90,10 +91,20 @@ impl RowWise {
         }
     }
 
+    /// The commonest operators get a loop of their own, as a branch shows in a quick chain's time.
+    pub fn into_chain(mut self) -> Chain {
+        let part = self.caller.part.clone();
+        match self.operator {
+            Operator::Map => Chain::new(&part, move |py| self.pull(py, Operator::Map)),
+            Operator::Filter => Chain::new(&part, move |py| self.pull(py, Operator::Filter)),
+            other => Chain::new(&part, move |py| self.pull(py, other)),
+        }
+    }
+
     #[inline(always)]
-    pub fn pull<'py>(&mut self, py: Python<'py>) -> Result<Pulled<'py>, Failed> {
+    fn pull<'py>(&mut self, py: Python<'py>, operator: Operator) -> Result<Pulled<'py>, Failed> {
         loop {
-            if !matches!(self.items, Items::None)
+            if operator.usage() == Use::Items
                 && let Some(pulled) = self.next_items(py)?
             {
                 return Ok(pulled);
@@ -107,7 +118,7 @@ impl RowWise {
                 Err(error) => return Err(self.caller.fail(error)),
             };
             let Some(row) = row else { return Ok(Pulled::Ended) };
-            if let Some(result) = self.interpret(row)? {
+            if let Some(result) = self.interpret(operator, row)? {
                 self.caller.count(1);
                 return Ok(Pulled::Live(result));
             }
@@ -162,8 +173,12 @@ impl RowWise {
 
     /// Calls the function on CPython. A flat map's rows come from `next_items`.
     #[inline(always)]
-    fn interpret<'py>(&mut self, row: Object<'py>) -> Result<Option<Object<'py>>, Failed> {
-        let Self { caller, operator, tier, .. } = self;
+    fn interpret<'py>(
+        &mut self,
+        operator: Operator,
+        row: Object<'py>,
+    ) -> Result<Option<Object<'py>>, Failed> {
+        let Self { caller, tier, .. } = self;
         let result = caller.run(row.py(), |f| match operator {
             Operator::Map => consume(f, [row]).map(Some),
             Operator::KeyBy => pair(call(f, [&row])?, row).map(Some),
@@ -189,10 +204,10 @@ impl RowWise {
             }
         })?;
         // The rows of a range, which are the work, are made natively.
-        if matches!(self.items, Items::Range(..)) {
+        if operator == Operator::FlatMap && matches!(self.items, Items::Range(..)) {
             tier.tally.count_native(1)
         } else {
-            tier.count_interpreted()
+            tier.tally.count_interpreted()
         }
         result.iter().for_each(|result| tier.note_result(result));
         Ok(result)
@@ -223,6 +238,7 @@ impl RowWise {
                     .timed(|| self.batch.rows.extend(numbers.map(vonk_compile::Datum::from)));
                 return Ok(Some(self.give_batch()));
             }
+            Items::None => return Ok(None),
             _ => {}
         }
         if let Items::Live(_, ended) = std::mem::replace(&mut self.items, Items::None) {

@@ -58,8 +58,7 @@ pub fn open(
     let tier = |kind, function: Object<'_>| Tier::new(part, mode, kind, function, tally.clone());
     Ok(match kind {
         StepKind::RowWise(operator) => {
-            let mut step = RowWise::new(operator, caller, input, tier(operator.name(), function));
-            Chain::new(part, move |py| step.pull(py))
+            RowWise::new(operator, caller, input, tier(operator.name(), function)).into_chain()
         }
         StepKind::Partitions => {
             tally.count_interpreted();

@@ -10,7 +10,7 @@ use vonk_compile::Bail;
 #[derive(Default)]
 pub struct Tally {
     pub native: Cell<u64>,
-    interpreted: Cell<u64>,
+    pub interpreted: Cell<u64>,
     because: RefCell<Option<Bail>>,
 }
 

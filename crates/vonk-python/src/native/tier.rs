@@ -24,8 +24,8 @@ pub const OFF: &str = "vonk.python.native is off";
 
 const WARM_UP_CALLS: u64 = 1024;
 const WARM_UP_NANOS: u64 = 3_000_000;
-/// Copying one captured value takes about a quarter of this.
-const NANOS_PER_CAPTURED_VALUE: u64 = 200;
+/// About how long it takes to copy one captured value.
+const NANOS_PER_CAPTURED_VALUE: u64 = 40;
 
 thread_local! {
     /// The functions whose calls were slow on CPython. Later tasks compile them almost at once.
@@ -52,7 +52,6 @@ pub struct Tier {
     /// While there is one, calls try it first.
     pub kernel: Option<Kernel>,
     pub tally: Rc<Tally>,
-    interpreted: u64,
     /// Native code is tried after so many interpreted calls, or so much time.
     due: (u64, u64),
     /// The bails that the present kernel has had, and the native calls that came before it.
@@ -64,6 +63,8 @@ pub struct Tier {
     is_volatile: bool,
     /// Whether a call has given out a container that it may have captured.
     has_leaked: bool,
+    /// Whether that could still matter.
+    watches_results: bool,
     is_users: bool,
     /// Whether its warm-up, here or in an earlier task, was ended by the clock.
     was_slow: bool,
@@ -100,7 +101,6 @@ impl Tier {
             ),
             kernel: None,
             tally,
-            interpreted: 0,
             due: match mode {
                 NativeMode::Auto if was_slow => (8, WARM_UP_NANOS),
                 NativeMode::Auto => (WARM_UP_CALLS, WARM_UP_NANOS),
@@ -112,6 +112,7 @@ impl Tier {
             copied: 0,
             is_volatile: false,
             has_leaked: false,
+            watches_results: mode != NativeMode::Off,
             is_users: true,
         }
     }
@@ -119,7 +120,7 @@ impl Tier {
     /// Whether the next call should try native code. `nanos` is the function's time so far.
     #[inline(always)]
     pub fn is_native(&mut self, nanos: u64) -> Result<bool> {
-        if self.kernel.is_none() && (self.interpreted >= self.due.0 || nanos >= self.due.1) {
+        if self.kernel.is_none() && (self.interpreted() >= self.due.0 || nanos >= self.due.1) {
             self.start(nanos)?;
         }
         Ok(self.kernel.is_some())
@@ -129,27 +130,26 @@ impl Tier {
     pub fn is_slow(&self, nanos: u64) -> bool {
         self.mode != NativeMode::Auto
             || self.was_slow
-            || nanos > 1000 * (self.interpreted + self.tally.native.get())
+            || nanos > 1000 * (self.interpreted() + self.tally.native.get())
     }
 
     #[inline(always)]
-    pub fn count_interpreted(&mut self) {
-        self.interpreted += 1;
-        self.tally.count_interpreted();
+    fn interpreted(&self) -> u64 {
+        self.tally.interpreted.get()
     }
 
     /// Looks at what a call on CPython has given out.
     #[inline(always)]
     pub fn note_result(&mut self, result: &Object<'_>) {
-        if (self.interpreted <= WARM_UP_CALLS || self.is_volatile) && !self.has_leaked {
-            self.has_leaked = may_change(result);
+        if self.watches_results && may_change(result) {
+            (self.has_leaked, self.watches_results) = (true, false);
         }
     }
 
     #[cold]
     fn start(&mut self, nanos: u64) -> Result<()> {
         self.due = (
-            self.interpreted.saturating_mul(8).max(WARM_UP_CALLS),
+            self.interpreted().saturating_mul(8).max(WARM_UP_CALLS),
             nanos.saturating_mul(8).max(WARM_UP_NANOS),
         );
         (self.bails, self.native_before) = (0, self.tally.native.get());
@@ -158,6 +158,11 @@ impl Tier {
             Err(bail) => {
                 if bail.is_in_code {
                     self.due = (u64::MAX, u64::MAX);
+                    self.watches_results = false;
+                } else {
+                    // There was too much data, and finding that out again costs little.
+                    self.due =
+                        (2 * self.interpreted().max(WARM_UP_CALLS), 2 * nanos.max(WARM_UP_NANOS));
                 }
                 self.blame(bail)?;
             }
@@ -169,7 +174,7 @@ impl Tier {
         let too_much = || Bail::for_row("its task has captured more data than so few rows pay for");
         let affordable = match self.mode {
             NativeMode::Auto => {
-                self.interpreted.max(nanos / NANOS_PER_CAPTURED_VALUE).max(16_384) as usize
+                self.interpreted().max(nanos / NANOS_PER_CAPTURED_VALUE).max(16_384) as usize
             }
             _ => usize::MAX,
         };
@@ -184,11 +189,12 @@ impl Tier {
             Err(error) => return Ok(Err(Bail::for_code(&format!("{FAULT}: {error}")))),
         };
         let Prepared(description, data, is_volatile, is_exposed, is_users) = prepared.extract()?;
-        if self.mode == NativeMode::Auto && self.interpreted < WARM_UP_CALLS && !self.was_slow {
+        if self.mode == NativeMode::Auto && self.interpreted() < WARM_UP_CALLS && !self.was_slow {
             self.was_slow = true;
             SLOW.with_borrow_mut(|slow| slow.insert(fingerprint(self.function.bind(py))));
         }
         (self.is_volatile, self.is_users) = (is_volatile, is_users);
+        self.watches_results &= is_volatile;
         self.context.is_exposed.set(is_exposed);
         if is_volatile && self.has_leaked {
             return Ok(Err(Bail::for_code("gives out a container that it may have captured")));
@@ -230,9 +236,11 @@ impl Tier {
         if self.is_volatile || is_auto && self.bails > 32 + native / 2 {
             self.kernel = None;
             if !is_auto {
-                self.due = (self.interpreted + 1, u64::MAX);
+                self.due = (self.interpreted() + 1, u64::MAX);
+            } else if native == 0 && bail.is_in_code {
+                self.due = (self.due.0.saturating_mul(64), self.due.1.saturating_mul(64));
             } else if native > WARM_UP_CALLS.max(self.copied) * 8 {
-                self.due = (self.interpreted + WARM_UP_CALLS, u64::MAX);
+                self.due = (self.interpreted() + WARM_UP_CALLS, u64::MAX);
             }
         }
         self.blame(bail)

@@ -58,7 +58,7 @@ def _rjust(self: str, width: int, fill: Any = MISSING, /) -> str:
 
 @defines("str.zfill")
 def _zfill(self: str, width: int, /) -> str:
-    signs = 1 if self.startswith("+") or self.startswith("-") else 0  # noqa: PIE810
+    signs = 1 if self.startswith("+") or self.startswith("-") else 0
     return self[:signs] + _padding(self, width, "0") + self[signs:]
 
 
