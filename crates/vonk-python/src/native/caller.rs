@@ -66,7 +66,15 @@ impl Caller {
         py: Python<'py>,
         work: impl FnOnce(&Object<'py>) -> PyResult<T>,
     ) -> Result<T, Failed> {
-        let result = self.timed(|| fork::contain(|| work(self.function.bind(py))));
+        let result = self.timed(
+            #[inline(always)]
+            || {
+                fork::contain(
+                    #[inline(always)]
+                    || work(self.function.bind(py)),
+                )
+            },
+        );
         result.map_err(|error| self.fail(to_error(error)))
     }
 

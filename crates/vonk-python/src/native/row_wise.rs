@@ -179,30 +179,36 @@ impl RowWise {
         row: Object<'py>,
     ) -> Result<Option<Object<'py>>, Failed> {
         let Self { caller, tier, .. } = self;
-        let result = caller.run(row.py(), |f| match operator {
-            Operator::Map => consume(f, [row]).map(Some),
-            Operator::KeyBy => pair(call(f, [&row])?, row).map(Some),
-            Operator::MapValues => pair(item(&row, 0)?, consume(f, [item(&row, 1)?])?).map(Some),
-            Operator::Filter if is_true(call(f, [&row])?)? => Ok(Some(row)),
-            Operator::Filter => {
-                release(row);
-                Ok(None)
-            }
-            Operator::FlatMap => {
-                let items = consume(f, [row])?;
-                self.items = match numbers(&items).filter(|_| tier.mode != NativeMode::Off) {
-                    Some(numbers) => numbers,
-                    None => Items::Live(None, items.try_iter()?.unbind()),
-                };
-                Ok(None)
-            }
-            Operator::FlatMapValues => {
-                let key = item(&row, 0)?.unbind();
-                self.items =
-                    Items::Live(Some(key), consume(f, [item(&row, 1)?])?.try_iter()?.unbind());
-                Ok(None)
-            }
-        })?;
+        let result = caller.run(
+            row.py(),
+            #[inline(always)]
+            |f| match operator {
+                Operator::Map => consume(f, [row]).map(Some),
+                Operator::KeyBy => pair(call(f, [&row])?, row).map(Some),
+                Operator::MapValues => {
+                    pair(item(&row, 0)?, consume(f, [item(&row, 1)?])?).map(Some)
+                }
+                Operator::Filter if is_true(call(f, [&row])?)? => Ok(Some(row)),
+                Operator::Filter => {
+                    release(row);
+                    Ok(None)
+                }
+                Operator::FlatMap => {
+                    let items = consume(f, [row])?;
+                    self.items = match numbers(&items).filter(|_| tier.mode != NativeMode::Off) {
+                        Some(numbers) => numbers,
+                        None => Items::Live(None, items.try_iter()?.unbind()),
+                    };
+                    Ok(None)
+                }
+                Operator::FlatMapValues => {
+                    let key = item(&row, 0)?.unbind();
+                    self.items =
+                        Items::Live(Some(key), consume(f, [item(&row, 1)?])?.try_iter()?.unbind());
+                    Ok(None)
+                }
+            },
+        )?;
         // The rows of a range, which are the work, are made natively.
         if operator == Operator::FlatMap && matches!(self.items, Items::Range(..)) {
             tier.tally.count_native(1)
