@@ -6,7 +6,7 @@ from engines import ROOT
 from run import ALL_SEVEN
 
 PANELS = {"Rust beside Scala": "#c2571a", "Python beside PySpark": "#2a6fb0"}
-PIXELS_PER_TIME = 7
+PIXELS_PER_TIME = 5.5
 
 
 def main() -> None:

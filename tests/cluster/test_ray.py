@@ -127,6 +127,9 @@ def test_the_results_are_those_of_one_machine(
         [VONK, "report", max((tmp_path / "logs").iterdir()), "--format=html"]
     )
     assert all(node.id in str(hosts) and node.id.encode() in page for node in cluster.nodes)
+    if (language, job) == ("python", "wordcount"):
+        tasks = [event["Task Metrics"] for event in events(tmp_path, "TaskEnd")]
+        assert any(own["native_calls"] for task in tasks for own in task["Vonk Functions"])
     assert_nothing_is_left(cluster)
 
 

@@ -18,7 +18,8 @@ unsafe impl Send for Captures {}
 unsafe impl Sync for Captures {}
 
 impl Captures {
-    /// The values that `make` puts in the arena. Their containers must be [`crate::Access::Captured`].
+    /// The values that `make` puts in the arena.
+    /// Their containers must be [`crate::Access::Captured`].
     pub fn new(
         context: &Context,
         make: impl for<'h> FnOnce(Runtime<'h>) -> Option<&'h [Datum<'h>]>,

@@ -87,7 +87,8 @@ impl Total {
         size_of::<Self>() + self.arena.reserved()
     }
 
-    /// Replaces the value with what `kernel` gives for it and `operand`. After a bail, it is as before.
+    /// Replaces the value with what `kernel` gives for it and `operand`.
+    /// After a bail, it is as before.
     pub fn update(
         &mut self,
         context: &Context,

@@ -1,8 +1,9 @@
 //! `vonk._native`: the engine, for the Python package.
 //!
 //! A Python RDD is an `Rdd<Value>`. Between Python functions, rows are unboxed batches for native
-//! code, or live objects that go through the whole chain one at a time. Wherever the engine holds them, they are frozen into [`Value`]s,
-//! which are compact, need no interpreter, and cannot be changed by a task.
+//! code, or live objects that go through the whole chain one at a time. Wherever the engine holds
+//! them, they are frozen into [`Value`]s, which are compact, need no interpreter, and cannot be
+//! changed by a task.
 //!
 //! [`Value`]: value::Value
 

@@ -10,24 +10,44 @@ impl Character {
 }
 
 helpers! {
-    "str.lower" |rt, own: &'h str| -> &'h str { convert(rt, own, str::make_ascii_lowercase, |own, _| &own.lower) }
-    "str.upper" |rt, own: &'h str| -> &'h str { convert(rt, own, str::make_ascii_uppercase, |own, _| &own.upper) }
-    "str.casefold" |rt, own: &'h str| -> &'h str { convert(rt, own, str::make_ascii_lowercase, |own, _| &own.casefold) }
+    "str.lower" |rt, own: &'h str| -> &'h str {
+        convert(rt, own, str::make_ascii_lowercase, |own, _| &own.lower)
+    }
+    "str.upper" |rt, own: &'h str| -> &'h str {
+        convert(rt, own, str::make_ascii_uppercase, |own, _| &own.upper)
+    }
+    "str.casefold" |rt, own: &'h str| -> &'h str {
+        convert(rt, own, str::make_ascii_lowercase, |own, _| &own.casefold)
+    }
     "str.title" |rt, own: &'h str| -> &'h str {
-        convert_each(rt, own, |own, before| if before.is_some_and(Character::is_cased) { &own.lower } else { &own.title })
+        convert_each(rt, own, |own, before| {
+            if before.is_some_and(Character::is_cased) { &own.lower } else { &own.title }
+        })
     }
     "str.capitalize" |rt, own: &'h str| -> &'h str {
         convert_each(rt, own, |own, before| if before.is_some() { &own.lower } else { &own.title })
     }
-    "str.isalpha" |rt, own: &'h str| -> bool { all(rt, own, char::is_ascii_alphabetic, |own| own.is_alpha) }
-    "str.isdecimal" |rt, own: &'h str| -> bool { all(rt, own, char::is_ascii_digit, |own| own.is_decimal) }
-    "str.isdigit" |rt, own: &'h str| -> bool { all(rt, own, char::is_ascii_digit, |own| own.is_digit) }
-    "str.isnumeric" |rt, own: &'h str| -> bool { all(rt, own, char::is_ascii_digit, |own| own.is_numeric) }
+    "str.isalpha" |rt, own: &'h str| -> bool {
+        all(rt, own, char::is_ascii_alphabetic, |own| own.is_alpha)
+    }
+    "str.isdecimal" |rt, own: &'h str| -> bool {
+        all(rt, own, char::is_ascii_digit, |own| own.is_decimal)
+    }
+    "str.isdigit" |rt, own: &'h str| -> bool {
+        all(rt, own, char::is_ascii_digit, |own| own.is_digit)
+    }
+    "str.isnumeric" |rt, own: &'h str| -> bool {
+        all(rt, own, char::is_ascii_digit, |own| own.is_numeric)
+    }
     "str.isalnum" |rt, own: &'h str| -> bool {
         all(rt, own, char::is_ascii_alphanumeric, |own| own.is_alpha || own.is_numeric)
     }
-    "str.islower" |rt, own: &'h str| -> bool { all_cased(rt, own, |own| own.is_lower && !own.is_title) }
-    "str.isupper" |rt, own: &'h str| -> bool { all_cased(rt, own, |own| own.is_upper && !own.is_lower) }
+    "str.islower" |rt, own: &'h str| -> bool {
+        all_cased(rt, own, |own| own.is_lower && !own.is_title)
+    }
+    "str.isupper" |rt, own: &'h str| -> bool {
+        all_cased(rt, own, |own| own.is_upper && !own.is_lower)
+    }
 }
 
 /// Picks a character's new form, given the character before it.

@@ -1,15 +1,15 @@
 //! `format`, `str.format` and `%`.
 
-use super::repr::{write_repr, write_str};
+use super::repr::{to_str, write_repr, write_str};
 use super::spec::{Spec, take, take_number};
 use super::typed::{Argument, Dict, Real};
 use crate::runtime::{Datum, Runtime, View};
 
 helpers! {
-    "format" |rt, value: Datum<'h>| -> &'h str {
-        if let View::Str(text) = value.view() { Some(text) } else { rt.write(|text| write_repr(rt, text, value)) }
+    "format" |rt, value: Datum<'h>| -> &'h str { to_str(rt, value) }
+    "format" |rt, value: Datum<'h>, spec: &'h str| -> &'h str {
+        rt.write(|text| write_as(rt, text, value, spec))
     }
-    "format" |rt, value: Datum<'h>, spec: &'h str| -> &'h str { rt.write(|text| write_as(rt, text, value, spec)) }
     "primitive.format" |rt, template: &'h str, values: &'h [Datum<'h>], named: Dict<'h>| -> &'h str {
         rt.write(|text| fill_braces(rt, text, template, values, named))
     }

@@ -26,11 +26,15 @@ helpers! {
     "math.sinh" |_, x: Real| -> f64 { ordinary(x, f64::sinh) }
     "math.cosh" |_, x: Real| -> f64 { ordinary(x, f64::cosh) }
     "math.tanh" |_, x: Real| -> f64 { ordinary(x, f64::tanh) }
-    "math.atan2" |_, y: Real, x: Real| -> f64 { ordinary(y, |y| y.atan2(x.0)).filter(|_| x.0.is_finite()) }
+    "math.atan2" |_, y: Real, x: Real| -> f64 {
+        ordinary(y, |y| y.atan2(x.0)).filter(|_| x.0.is_finite())
+    }
     "math.pow" |_, base: Real, exponent: Real| -> f64 { power(base.0, exponent.0) }
     "math.fmod" |_, a: Real, b: Real| -> f64 { ordinary(a, |a| a % b.0) }
     "math.fabs" |_, x: Real| -> f64 { Some(x.0.abs()) }
-    "math.copysign" |_, x: Real, sign: Real| -> f64 { (!sign.0.is_nan()).then(|| x.0.copysign(sign.0)) }
+    "math.copysign" |_, x: Real, sign: Real| -> f64 {
+        (!sign.0.is_nan()).then(|| x.0.copysign(sign.0))
+    }
     "math.degrees" |_, x: Real| -> f64 { Some(x.0 * (180.0 / PI)) }
     "math.radians" |_, x: Real| -> f64 { Some(x.0 * (PI / 180.0)) }
     "math.isnan" |_, x: Real| -> bool { Some(x.0.is_nan()) }
@@ -45,7 +49,9 @@ helpers! {
         }
         a.try_into().ok()
     }
-    "primitive.hypot" |_, sides: Items<'h>| -> f64 { norm(sides.0.iter().map(|&side| Some(Real::of(side)?.0))) }
+    "primitive.hypot" |_, sides: Items<'h>| -> f64 {
+        norm(sides.0.iter().map(|&side| Some(Real::of(side)?.0)))
+    }
     "math.dist" |_, p: Items<'h>, q: Items<'h>| -> f64 {
         let sides = p.0.iter().zip(q.0).map(|(&p, &q)| Some(Real::of(p)?.0 - Real::of(q)?.0));
         norm(sides).filter(|_| p.0.len() == q.0.len())

@@ -15,7 +15,9 @@ helpers! {
             _ => None,
         }
     }
-    "int" |_, text: &'h str, base: i64| -> i64 { parse_int(text, (2..=36).contains(&base).then_some(base as u32)?) }
+    "int" |_, text: &'h str, base: i64| -> i64 {
+        parse_int(text, (2..=36).contains(&base).then_some(base as u32)?)
+    }
     "float" |_| -> f64 { Some(0.0) }
     "float" |_, value: Datum<'h>| -> f64 {
         match value.view() {
@@ -27,7 +29,9 @@ helpers! {
     "round" |_, value: Datum<'h>, digits: i64| -> Datum<'h> {
         match value.view() {
             View::Int(_) if digits >= 0 => Some(value),
-            View::Float(number) if (0..=22).contains(&digits) => Some(round_to(number, digits as usize)?.into()),
+            View::Float(number) if (0..=22).contains(&digits) => {
+                Some(round_to(number, digits as usize)?.into())
+            }
             _ => None,
         }
     }
@@ -47,11 +51,14 @@ helpers! {
     "primitive.int_lshift" |_, own: i64, count: i64| -> i64 {
         own.checked_shl(count.try_into().ok()?).filter(|shifted| shifted >> count == own)
     }
-    "primitive.int_rshift" |_, own: i64, count: i64| -> i64 { (count >= 0).then(|| own >> count.min(63)) }
+    "primitive.int_rshift" |_, own: i64, count: i64| -> i64 {
+        (count >= 0).then(|| own >> count.min(63))
+    }
     "primitive.pow_mod" |_, base: i64, exponent: i64, modulus: i64| -> i64 {
         let modulus = i128::from(Some(modulus).filter(|&modulus| modulus > 0 && exponent >= 0)?);
         let factor = |bit: u32| if exponent >> bit & 1 == 1 { base.into() } else { 1 };
-        Some((0..63).rev().fold(1, |own: i128, bit| (own * own % modulus * factor(bit)).rem_euclid(modulus)) as i64)
+        let square = |own: i128, bit| (own * own % modulus * factor(bit)).rem_euclid(modulus);
+        Some((0..63).rev().fold(1, square) as i64)
     }
     "primitive.float_pow" |_, base: f64, exponent: f64| -> f64 { power(base, exponent) }
     "primitive.float_mod" |_, a: f64, b: f64| -> f64 { Some(divide(a, b)?.1) }

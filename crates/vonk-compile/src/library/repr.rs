@@ -7,10 +7,14 @@ use crate::runtime::{DEEPEST, Datum, Runtime, View};
 
 helpers! {
     "str" |_| -> &'h str { Some("") }
-    "str" |rt, value: Datum<'h>| -> &'h str {
-        if let View::Str(text) = value.view() { Some(text) } else { rt.write(|text| write_repr(rt, text, value)) }
-    }
+    "str" |rt, value: Datum<'h>| -> &'h str { to_str(rt, value) }
     "repr" |rt, value: Datum<'h>| -> &'h str { rt.write(|text| write_repr(rt, text, value)) }
+}
+
+#[inline(always)]
+pub fn to_str<'h>(rt: &Runtime<'h>, value: Datum<'h>) -> Option<&'h str> {
+    let View::Str(text) = value.view() else { return rt.write(|text| write_repr(rt, text, value)) };
+    Some(text)
 }
 
 pub fn write_str(rt: &Runtime<'_>, text: &mut String, value: Datum<'_>) -> Option<()> {

@@ -18,14 +18,24 @@ helpers! {
 
     "primitive.eq" |_, a: Datum<'h>, b: Datum<'h>| -> bool { equal(a, b) }
     "primitive.ne" |_, a: Datum<'h>, b: Datum<'h>| -> bool { Some(!equal(a, b)?) }
-    "primitive.lt" |_, a: Datum<'h>, b: Datum<'h>| -> bool { Some(compare(a, b)?.is_some_and(Ordering::is_lt)) }
-    "primitive.le" |_, a: Datum<'h>, b: Datum<'h>| -> bool { Some(compare(a, b)?.is_some_and(Ordering::is_le)) }
-    "primitive.gt" |_, a: Datum<'h>, b: Datum<'h>| -> bool { Some(compare(a, b)?.is_some_and(Ordering::is_gt)) }
-    "primitive.ge" |_, a: Datum<'h>, b: Datum<'h>| -> bool { Some(compare(a, b)?.is_some_and(Ordering::is_ge)) }
+    "primitive.lt" |_, a: Datum<'h>, b: Datum<'h>| -> bool {
+        Some(compare(a, b)?.is_some_and(Ordering::is_lt))
+    }
+    "primitive.le" |_, a: Datum<'h>, b: Datum<'h>| -> bool {
+        Some(compare(a, b)?.is_some_and(Ordering::is_le))
+    }
+    "primitive.gt" |_, a: Datum<'h>, b: Datum<'h>| -> bool {
+        Some(compare(a, b)?.is_some_and(Ordering::is_gt))
+    }
+    "primitive.ge" |_, a: Datum<'h>, b: Datum<'h>| -> bool {
+        Some(compare(a, b)?.is_some_and(Ordering::is_ge))
+    }
 
     "primitive.tuple" |rt, items: Items<'h>| -> Tuple<'h> { Some(rt.concat(&[items.0])?) }
     "tuple.__add__" |rt, a: Tuple<'h>, b: Tuple<'h>| -> Tuple<'h> { Some(rt.concat(&[a, b])?) }
-    "tuple.__mul__" |rt, items: Tuple<'h>, times: i64| -> Tuple<'h> { Some(repeat(rt, items, times)?) }
+    "tuple.__mul__" |rt, items: Tuple<'h>, times: i64| -> Tuple<'h> {
+        Some(repeat(rt, items, times)?)
+    }
     "primitive.slice_tuple" |rt, items: Tuple<'h>, start: Bound, stop: Bound, step: Bound| -> Tuple<'h> {
         Some(slice(rt, items, [start, stop, step])?)
     }
@@ -33,8 +43,12 @@ helpers! {
     "primitive.list" |rt| -> List<'h> { list(rt, &mut []) }
     "primitive.list" |rt, items: Items<'h>| -> List<'h> { list(rt, rt.concat(&[items.0])?) }
     "list.copy" |rt, own: Items<'h>| -> List<'h> { list(rt, rt.concat(&[own.0])?) }
-    "list.__add__" |rt, a: List<'h>, b: List<'h>| -> List<'h> { list(rt, rt.concat(&[a.0.items(), b.0.items()])?) }
-    "list.__mul__" |rt, own: Items<'h>, times: i64| -> List<'h> { list(rt, repeat(rt, own.0, times)?) }
+    "list.__add__" |rt, a: List<'h>, b: List<'h>| -> List<'h> {
+        list(rt, rt.concat(&[a.0.items(), b.0.items()])?)
+    }
+    "list.__mul__" |rt, own: Items<'h>, times: i64| -> List<'h> {
+        list(rt, repeat(rt, own.0, times)?)
+    }
     "primitive.slice_list" |rt, own: Items<'h>, start: Bound, stop: Bound, step: Bound| -> List<'h> {
         list(rt, slice(rt, own.0, [start, stop, step])?)
     }
@@ -52,12 +66,20 @@ helpers! {
     }
     "list.pop" |rt, own: List<'h>| -> Datum<'h> { pop(rt, own, -1) }
     "list.pop" |rt, own: List<'h>, index: i64| -> Datum<'h> { pop(rt, own, index) }
-    "list.remove" |rt, own: List<'h>, item: Datum<'h>| -> () { pop(rt, own, find(own.0.items(), item)??).map(drop) }
+    "list.remove" |rt, own: List<'h>, item: Datum<'h>| -> () {
+        pop(rt, own, find(own.0.items(), item)??).map(drop)
+    }
     "list.clear" |rt, own: List<'h>| -> () { rt.refill(own.0, &mut []) }
-    "list.reverse" |rt, own: List<'h>| -> () { rt.refill(own.0, slice(rt, own.0.items(), [None, None, Some(-1)])?) }
-    "primitive.list_refill" |rt, own: List<'h>, items: Items<'h>| -> () { rt.refill(own.0, rt.concat(&[items.0])?) }
+    "list.reverse" |rt, own: List<'h>| -> () {
+        rt.refill(own.0, slice(rt, own.0.items(), [None, None, Some(-1)])?)
+    }
+    "primitive.list_refill" |rt, own: List<'h>, items: Items<'h>| -> () {
+        rt.refill(own.0, rt.concat(&[items.0])?)
+    }
 
-    "primitive.contains" |_, own: Items<'h>, item: Datum<'h>| -> bool { Some(find(own.0, item)?.is_some()) }
+    "primitive.contains" |_, own: Items<'h>, item: Datum<'h>| -> bool {
+        Some(find(own.0, item)?.is_some())
+    }
     "list.index" |_, own: Items<'h>, item: Datum<'h>| -> i64 { find(own.0, item)? }
     "tuple.index" |_, own: Items<'h>, item: Datum<'h>| -> i64 { find(own.0, item)? }
     "list.count" |_, own: Items<'h>, item: Datum<'h>| -> i64 { count(own.0, item) }

@@ -10,10 +10,18 @@ helpers! {
         entries.iter().try_for_each(|&[key, value]| rt.insert(dict, key, value)).map(|()| Dict(dict))
     }
     "dict.__getitem__" |_, own: Dict<'h>, key: Datum<'h>| -> Datum<'h> { own.0.get(key)? }
-    "dict.__setitem__" |rt, own: Dict<'h>, key: Datum<'h>, value: Datum<'h>| -> () { rt.insert(own.0, key, value) }
-    "dict.__delitem__" |rt, own: Dict<'h>, key: Datum<'h>| -> () { rt.remove(own.0, key)?.map(drop) }
-    "dict.__contains__" |_, own: Dict<'h>, key: Datum<'h>| -> bool { Some(own.0.get(key)?.is_some()) }
-    "dict.get" |_, own: Dict<'h>, key: Datum<'h>| -> Datum<'h> { Some(own.0.get(key)?.unwrap_or(Datum::NONE)) }
+    "dict.__setitem__" |rt, own: Dict<'h>, key: Datum<'h>, value: Datum<'h>| -> () {
+        rt.insert(own.0, key, value)
+    }
+    "dict.__delitem__" |rt, own: Dict<'h>, key: Datum<'h>| -> () {
+        rt.remove(own.0, key)?.map(drop)
+    }
+    "dict.__contains__" |_, own: Dict<'h>, key: Datum<'h>| -> bool {
+        Some(own.0.get(key)?.is_some())
+    }
+    "dict.get" |_, own: Dict<'h>, key: Datum<'h>| -> Datum<'h> {
+        Some(own.0.get(key)?.unwrap_or(Datum::NONE))
+    }
     "dict.get" |_, own: Dict<'h>, key: Datum<'h>, default: Datum<'h>| -> Datum<'h> {
         Some(own.0.get(key)?.unwrap_or(default))
     }
@@ -24,7 +32,9 @@ helpers! {
     "dict.pop" |rt, own: Dict<'h>, key: Datum<'h>, default: Datum<'h>| -> Datum<'h> {
         Some(rt.remove(own.0, key)?.unwrap_or(default))
     }
-    "dict.copy" |rt, own: Dict<'h>| -> Dict<'h> { rt.table(rt.concat(&[own.0.items()])?, Access::Owned).map(Dict) }
+    "dict.copy" |rt, own: Dict<'h>| -> Dict<'h> {
+        rt.table(rt.concat(&[own.0.items()])?, Access::Owned).map(Dict)
+    }
 
     "primitive.set" |rt, items: Items<'h>| -> Set<'h> {
         let set = rt.owned(&mut [])?;
@@ -33,9 +43,15 @@ helpers! {
     "set.add" |rt, own: Set<'h>, item: Datum<'h>| -> () { rt.insert(own.0, item, Datum::NONE) }
     "set.discard" |rt, own: Set<'h>, item: Datum<'h>| -> () { rt.remove(own.0, item).map(drop) }
     "set.remove" |rt, own: Set<'h>, item: Datum<'h>| -> () { rt.remove(own.0, item)?.map(drop) }
-    "primitive.has_member" |_, own: Set<'h>, item: Datum<'h>| -> bool { Some(own.0.get(item)?.is_some()) }
-    "set.copy" |rt, own: Set<'h>| -> Set<'h> { add_where(rt, rt.owned(&mut [])?, own, |_| Some(true)) }
-    "set.__ior__" |rt, own: Set<'h>, other: Set<'h>| -> Set<'h> { add_where(rt, own.0, other, |_| Some(true)) }
+    "primitive.has_member" |_, own: Set<'h>, item: Datum<'h>| -> bool {
+        Some(own.0.get(item)?.is_some())
+    }
+    "set.copy" |rt, own: Set<'h>| -> Set<'h> {
+        add_where(rt, rt.owned(&mut [])?, own, |_| Some(true))
+    }
+    "set.__ior__" |rt, own: Set<'h>, other: Set<'h>| -> Set<'h> {
+        add_where(rt, own.0, other, |_| Some(true))
+    }
     "set.__sub__" |rt, a: Set<'h>, b: Set<'h>| -> Set<'h> {
         add_where(rt, rt.owned(&mut [])?, a, |item| Some(b.0.get(item)?.is_none()))
     }
@@ -53,7 +69,8 @@ helpers! {
     }
 }
 
-/// Whether no other value of this one's type equals it, as `0.0` does `-0.0`, and `(1,)` does `(True,)`.
+/// Whether no other value of this one's type equals it, as `0.0` does `-0.0`, and
+/// `(1,)` does `(True,)`.
 fn is_alike_if_equal(value: Datum<'_>) -> bool {
     value.is_scalar() && !matches!(value.view(), View::Float(0.0))
 }

@@ -14,7 +14,9 @@ type Three<'h> = Texts<&'h [Datum<'h>]>;
 helpers! {
     "str.__len__" |rt, own: &'h str| -> i64 { Some(length(rt, own)? as i64) }
     "str.__add__" |rt, a: &'h str, b: &'h str| -> &'h str { rt.join_texts(a, b) }
-    "str.__mul__" |rt, own: &'h str, times: i64| -> &'h str { str::from_utf8(repeat(rt, own.as_bytes(), times)?).ok() }
+    "str.__mul__" |rt, own: &'h str, times: i64| -> &'h str {
+        str::from_utf8(repeat(rt, own.as_bytes(), times)?).ok()
+    }
     "str.__contains__" |_, own: &'h str, part: &'h str| -> bool { Some(own.contains(part)) }
     "str.__getitem__" |rt, own: &'h str, index: i64| -> &'h str {
         let index = usize::try_from(index).ok().or_else(|| place(index, length(rt, own)?))?;
@@ -30,18 +32,34 @@ helpers! {
         rt.write(|text| { text.extend(&*picked); Some(()) })
     }
     "ord" |_, own: &'h str| -> i64 { own.parse::<char>().ok().map(|code| u32::from(code).into()) }
-    "chr" |rt, code: i64| -> &'h str { rt.text(char::from_u32(code.try_into().ok()?)?.encode_utf8(&mut [0; 4])) }
+    "chr" |rt, code: i64| -> &'h str {
+        rt.text(char::from_u32(code.try_into().ok()?)?.encode_utf8(&mut [0; 4]))
+    }
 
     "str.strip" |_, own: &'h str| -> &'h str { Some(own.trim_matches(is_space)) }
     "str.lstrip" |_, own: &'h str| -> &'h str { Some(own.trim_start_matches(is_space)) }
     "str.rstrip" |_, own: &'h str| -> &'h str { Some(own.trim_end_matches(is_space)) }
-    "str.strip" |_, own: &'h str, these: Option<&'h str>| -> &'h str { Some(own.trim_matches(one_of(these))) }
-    "str.lstrip" |_, own: &'h str, these: Option<&'h str>| -> &'h str { Some(own.trim_start_matches(one_of(these))) }
-    "str.rstrip" |_, own: &'h str, these: Option<&'h str>| -> &'h str { Some(own.trim_end_matches(one_of(these))) }
-    "str.removeprefix" |_, own: &'h str, part: &'h str| -> &'h str { Some(own.strip_prefix(part).unwrap_or(own)) }
-    "str.removesuffix" |_, own: &'h str, part: &'h str| -> &'h str { Some(own.strip_suffix(part).unwrap_or(own)) }
-    "str.startswith" |_, own: &'h str, parts: Datum<'h>| -> bool { any(parts, |part| own.starts_with(part)) }
-    "str.endswith" |_, own: &'h str, parts: Datum<'h>| -> bool { any(parts, |part| own.ends_with(part)) }
+    "str.strip" |_, own: &'h str, these: Option<&'h str>| -> &'h str {
+        Some(own.trim_matches(one_of(these)))
+    }
+    "str.lstrip" |_, own: &'h str, these: Option<&'h str>| -> &'h str {
+        Some(own.trim_start_matches(one_of(these)))
+    }
+    "str.rstrip" |_, own: &'h str, these: Option<&'h str>| -> &'h str {
+        Some(own.trim_end_matches(one_of(these)))
+    }
+    "str.removeprefix" |_, own: &'h str, part: &'h str| -> &'h str {
+        Some(own.strip_prefix(part).unwrap_or(own))
+    }
+    "str.removesuffix" |_, own: &'h str, part: &'h str| -> &'h str {
+        Some(own.strip_suffix(part).unwrap_or(own))
+    }
+    "str.startswith" |_, own: &'h str, parts: Datum<'h>| -> bool {
+        any(parts, |part| own.starts_with(part))
+    }
+    "str.endswith" |_, own: &'h str, parts: Datum<'h>| -> bool {
+        any(parts, |part| own.ends_with(part))
+    }
     "str.isspace" |_, own: &'h str| -> bool { Some(!own.is_empty() && own.chars().all(is_space)) }
     "str.isascii" |_, own: &'h str| -> bool { Some(own.is_ascii()) }
 
@@ -54,15 +72,22 @@ helpers! {
     "str.index" |rt, own: &'h str, part: &'h str| -> i64 { index(rt, own, Some(own.find(part)?)) }
     "str.rindex" |rt, own: &'h str, part: &'h str| -> i64 { index(rt, own, Some(own.rfind(part)?)) }
     "str.count" |_, own: &'h str, part: &'h str| -> i64 { Some(own.matches(part).count() as i64) }
-    "str.replace" |rt, own: &'h str, old: &'h str, new: &'h str| -> &'h str { replace(rt, own, old, new, -1) }
-    "str.replace" |rt, own: &'h str, old: &'h str, new: &'h str, most: i64| -> &'h str { replace(rt, own, old, new, most) }
+    "str.replace" |rt, own: &'h str, old: &'h str, new: &'h str| -> &'h str {
+        replace(rt, own, old, new, -1)
+    }
+    "str.replace" |rt, own: &'h str, old: &'h str, new: &'h str, most: i64| -> &'h str {
+        replace(rt, own, old, new, most)
+    }
 
     "primitive.split" |rt, own: &'h str, separator: Option<&'h str>, most: i64| -> Pieces<'h> {
         match separator.map(str::as_bytes) {
             Some([]) => None,
             Some(&[byte]) if most < 0 => split_at_byte(rt, own, byte),
             Some(_) => pieces(rt, own.splitn(parts(most), separator?)),
-            None => pieces(rt, words(own, most, |rest| rest.trim_start_matches(is_space), |rest| rest.split_once(is_space))),
+            None => {
+                let first = |rest: &'h str| rest.split_once(is_space);
+                pieces(rt, words(own, most, |rest| rest.trim_start_matches(is_space), first))
+            }
         }
     }
     "primitive.rsplit" |rt, own: &'h str, separator: Option<&'h str>, most: i64| -> Pieces<'h> {
@@ -83,7 +108,9 @@ helpers! {
     "str.rpartition" |rt, own: &'h str, part: &'h str| -> Three<'h> {
         three(rt, part, own.rsplit_once(part).map_or(["", "", own], |(head, tail)| [head, part, tail]))
     }
-    "primitive.join" |rt, separator: &'h str, items: Items<'h>| -> &'h str { join(rt, separator, items.0) }
+    "primitive.join" |rt, separator: &'h str, items: Items<'h>| -> &'h str {
+        join(rt, separator, items.0)
+    }
     "primitive.concat" |rt, items: Items<'h>| -> &'h str { join(rt, "", items.0) }
 }
 

@@ -1,4 +1,5 @@
-//! A function as the host describes it: bytecode in one form for all Pythons, with its names resolved.
+//! A function as the host describes it: bytecode in one form for all Pythons, with its
+//! names resolved.
 
 mod flow;
 

@@ -73,7 +73,8 @@ impl<'h> Runtime<'h> {
         self.context.captured_text(text).is_none_or(|(whole, _)| whole > text.len()).then_some(())
     }
 
-    /// Accepts a value into a combiner's total. The containers in it were checked as they were filled.
+    /// Accepts a value into a combiner's total.
+    /// The containers in it were checked as they were filled.
     #[inline(always)]
     pub fn admit(&self, value: Datum<'h>) -> Option<()> {
         if !self.context.keeps_total || value.is_light() {

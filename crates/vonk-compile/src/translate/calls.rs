@@ -1,4 +1,5 @@
-//! Calls. A function in Python gets a frame, and a builtin is an intrinsic, a helper or in the prelude.
+//! Calls.
+//! A function in Python gets a frame, and a builtin is an intrinsic, a helper or in the prelude.
 
 use std::rc::Rc;
 

@@ -114,7 +114,8 @@ impl Translator<'_, '_> {
         self.builder.ins().icmp_imm_u(IntCC::Equal, own, tag as i64)
     }
 
-    /// How many bytes a boxed string has, or items another boxed value. A dict has two for each entry.
+    /// How many bytes a boxed string has, or items another boxed value.
+    /// A dict has two for each entry.
     pub(super) fn stored_length(&mut self, boxed: &Symbol) -> Value {
         let [head, payload] = boxed.words();
         match boxed.tag() {

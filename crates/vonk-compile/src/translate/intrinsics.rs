@@ -91,7 +91,7 @@ impl Translator<'_, '_> {
             ("primitive.items", [value]) if self.has_items(value)? => value.clone().into(),
             ("primitive.items", [_]) => call("primitive.gather", arguments),
             ("primitive.is_a", [value, class]) => {
-                let is_so = matches!(&class.kind, Kind::Builtin(own) if **own == *self.typed(value)?.type_name());
+                let is_so = class.kind == Kind::Builtin(self.typed(value)?.type_name().into());
                 self.constant_bool(is_so).into()
             }
             ("primitive.has_items", [value]) => {

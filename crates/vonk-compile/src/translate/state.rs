@@ -28,7 +28,8 @@ pub struct State {
     pub has_forked: bool,
 }
 
-/// States of one form can share their code. It is the kinds of their symbols, with the numbers of parts.
+/// States of one form can share their code.
+/// It is the kinds of their symbols, with the numbers of parts.
 pub type Form = Vec<(Kind, usize)>;
 
 impl Frame {

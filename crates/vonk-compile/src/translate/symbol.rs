@@ -74,7 +74,8 @@ pub enum Side {
 pub enum Walk {
     /// The next number, the stop and the step.
     Range,
-    /// The addresses of the next item and of the end, and as a part the sequence, which has not changed.
+    /// The addresses of the next item and of the end, and as a part the sequence, which
+    /// has not changed.
     Span,
     /// The index, and the sequence as a part.
     Sequence,

@@ -79,7 +79,8 @@ impl From<ParentRows> for Stream<Value> {
     }
 }
 
-/// An RDD of Python's rows, which `convert` makes from these. A function that follows takes them as they are.
+/// An RDD of Python's rows, which `convert` makes from these.
+/// A function that follows takes them as they are.
 pub fn thawable<T: 'static, F: Frozen>(
     rows: &Rdd<T>,
     convert: impl Fn(Stream<T>) -> Stream<F> + Portable,
@@ -185,7 +186,8 @@ impl Chain {
                         }
                         continue;
                     }
-                    // Rows may share a long text, of which each gets a copy, so time bounds the batch.
+                    // Rows may share a long text, of which each gets a copy, so time
+                    // bounds the batch.
                     let count = self.unboxed.len().min(want - batch.len()).min(64);
                     borrows |= unboxed(self.unboxed.split_off(..count).unwrap_or_default(), batch)?;
                     if timer.is_up() || borrows && self.unboxed.is_empty() {

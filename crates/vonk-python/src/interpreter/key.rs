@@ -213,7 +213,8 @@ fn equal_in_general(a: &Key, b: &Key) -> Result<bool> {
     {
         return Ok(order.is_eq());
     }
-    // A table compares half of each hash. An `__eq__` of the user's expects keys whose whole hash agrees.
+    // A table compares half of each hash.
+    // An `__eq__` of the user's expects keys whose whole hash agrees.
     if Equality::hash(a)? != Equality::hash(b)? {
         return Ok(false);
     }

@@ -76,7 +76,8 @@ fn tuple_positions(items: &[Value], position: u32) -> u64 {
     inner.fold(1u64.rotate_left(position), |all, own| all | own)
 }
 
-/// The rows as `live`, `unboxed` or `frozen` makes them. They have keys to be hashed, which `key_of` finds.
+/// The rows as `live`, `unboxed` or `frozen` makes them.
+/// They have keys to be hashed, which `key_of` finds.
 fn to_hash<T: 'static>(
     rows: &Rdd<Value>,
     live: impl Fn(Object<'_>) -> Result<T> + Portable,

@@ -24,7 +24,8 @@ pub unsafe fn unbind<'t>(row: Datum<'_>) -> Datum<'t> {
 
 /// The value that a group or an opaque object stands for.
 pub fn origin<'h>(container: &Container<'h>) -> &'h Value {
-    // SAFETY: `lend` has borrowed it for `'h`. What is captured has no origin, and is never given out.
+    // SAFETY: `lend` has borrowed it for `'h`.
+    // What is captured has no origin, and is never given out.
     unsafe { std::ptr::with_exposed_provenance::<Value>(container.origin).as_ref() }
         .expect("it is a row's")
 }
@@ -105,7 +106,8 @@ pub struct Importer<'h> {
 }
 
 impl<'h> Importer<'h> {
-    /// For rows. It refuses a container that something else refers to, and all that is not plain data.
+    /// For rows.
+    /// It refuses a container that something else refers to, and all that is not plain data.
     pub fn of_rows(rt: Runtime<'h>, values_left: usize) -> Self {
         Self { rt, access: Access::Owned, values_left }
     }

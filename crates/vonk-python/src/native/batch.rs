@@ -203,4 +203,5 @@ fn call<'h>(
     Ok(result)
 }
 
-const UNFIT: &str = "gives something that it has captured, one container twice, a NaN, or a set in CPython's own order";
+const UNFIT: &str = "gives something that it has captured, one container twice, a NaN, \
+    or a set in CPython's own order";

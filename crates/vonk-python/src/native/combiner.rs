@@ -176,7 +176,8 @@ fn keep<'h>(tier: &Tier, rt: &Runtime<'h>, result: Datum<'h>, is_small: bool) ->
     }
 }
 
-/// The three functions of `combineByKey`, in one task. Without the first, a key's first value is kept.
+/// The three functions of `combineByKey`, in one task.
+/// Without the first, a key's first value is kept.
 pub struct Combiners([Option<RefCell<Combining>>; 3]);
 
 impl Combiners {

@@ -1,7 +1,8 @@
 //! Python functions as the steps of a chain.
 //!
 //! Each function is a node of its own, with its scope, rows and time. In a task they are fused: on
-//! CPython a row goes through all of them before the next starts, as generators and side effects expect.
+//! CPython a row goes through all of them before the next starts, as generators and
+//! side effects expect.
 
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
