@@ -7,6 +7,7 @@ import json
 import math
 import random
 import re
+import resource
 import sys
 import warnings
 
@@ -280,6 +281,9 @@ def through(sc, seeds, wrap=lambda rdd, function: rdd.map(function)):
 def main(first, count):
     # Workers find the programs under the name of this module, not under `__main__`.
     import programs
+
+    # A rare program repeats a sequence billions of times. CPython must fail at that, not try it.
+    resource.setrlimit(resource.RLIMIT_AS, (5 << 29, 5 << 29))
 
     conf = SparkConf().set("vonk.python.native", "verify").set("spark.task.maxFailures", 1)
     with SparkContext(conf=conf.set("spark.ui.enabled", False)) as sc:
