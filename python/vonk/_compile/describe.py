@@ -21,7 +21,7 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, cast
 
 from vonk import _pickling
 from vonk._compile import bytecode, prelude
@@ -203,7 +203,7 @@ class Description:
             value = sys.modules.get(own.name) or _ABSENT
         elif isinstance(own, bytecode.Global):
             self.names.update(() if is_own(function.__code__) else [own.name])
-            builtins = function.__builtins__  # type: ignore[attr-defined]
+            builtins = cast(Any, function).__builtins__
             value = function.__globals__.get(own.name, builtins.get(own.name, _ABSENT))
         else:
             return self._constant(own, getattr(own, "__name__", type(own).__name__), attributes)
