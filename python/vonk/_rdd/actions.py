@@ -1,6 +1,6 @@
 """Actions that bring rows to the driver, save them, or reduce them.
 
-Each function that runs in a task is a generator. A `StopIteration` from the user's own function
+Each function that takes a partition is a generator. A `StopIteration` from the user's own function
 then fails the job, where it could otherwise end a partition early and unseen.
 """
 
